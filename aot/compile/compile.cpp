@@ -102,7 +102,7 @@ class Build {
   std::optional<Miss> look_up(size_t index) {
     Maker& maker = maker_of(jobs_[index]);
     JobKey key = maker.toolchain->key(jobs_[index]);
-    ObjectCache::Lookup lookup = maker.cache->find(key);
+    ObjectCache::Lookup lookup = maker.cache->find(key, options_.shortcuts);
     if (!lookup.object) return Miss{index, std::move(key), std::move(lookup.reason), lookup.cost};
     succeed(index, Outcome::cached, std::move(*lookup.object));
     return std::nullopt;
@@ -247,7 +247,7 @@ class Build {
          peak < memory && !peak_memory_.compare_exchange_weak(peak, memory);) {
     }
     try {
-      maker_of(job).cache->keep(miss.key, product.reads, {time, memory}, object);
+      maker_of(job).cache->keep(miss.key, product, {time, memory}, object);
     } catch (const kb::Error& error) {
       progress_.print(
           fmt::format("aiter-aot: warning: {}, so not every object is cached", error.what()));

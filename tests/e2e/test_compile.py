@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.compilers import BARE_FLAGS, CLANG, Mock, bare_project, build, write_program
+from support.compilers import BARE_FLAGS, CLANG, Mock, bare_project, build, one_op, write_program
 from support.objects import code_object
 from support.paths import CLI
 
@@ -26,36 +26,6 @@ extern "C" __global__ void ordinary(float* out, const __half2* in, hip_bfloat16*
 }
 """
 
-# All that a precompiled header might put in another order.
-INTRICATE_HIP = """\
-#include <hip/hip_runtime.h>
-#include <cstdint>
-
-__constant__ float weights[4] = {1, 2, 3, 4};
-__device__ int counter;
-__device__ int head() { return blockIdx.y; }
-template <int N> __device__ __noinline__ float deep(float x) {
-  if constexpr (N > 0) return deep<N - 1>(x) * weights[N % 4]; else return powf(x, SHIFT);
-}
-__device__ __noinline__ float plain(float x) { return deep<2>(x) + __FILE__[int(x)]; }
-__global__ void other(float* x) { *x = plain(*x) + deep<7>(*x); }
-template <int N> __global__ void kernel(float* x) {
-  static __device__ int calls;
-  __shared__ float tile[N];
-  tile[threadIdx.x] = deep<N>(*x) + plain(*x) + std::min(calls++, counter) + __COUNTER__;
-  __syncthreads();
-  *x = tile[blockIdx.y] + __DATE__[int(*x)];
-}
-"""
-
-
-def one_op(aot, provider, matrix="n = [1]", flags=()):
-    aot.write(
-        "aot.toml",
-        f'name = "demo"\n[compile]\nflags = {list(flags)}\n[[op]]\nname = "op"\n'
-        f'matrix = {{ {matrix} }}\n[[op.provider]]\nsource = "k.hip"\n{provider}\n',
-    )
-
 
 def tuned_op(aot, rows):
     bare_project(aot)
@@ -68,63 +38,11 @@ def tuned_op(aot, rows):
     )
 
 
-def shared_steps(aot):
-    events = json.loads((aot.folder / "trace.json").read_text())["traceEvents"]
-    return sorted(event["name"] for event in events if event["cat"] == "shared")
-
-
-def assert_headers_change_nothing(aot, steps):
-    build(aot, "--trace", "trace.json")
-    assert shared_steps(aot) == [f"precompile {step} for gfx942" for step in steps]
-    build(aot, "--no-pch", "--trace", "trace.json", "--cache-dir", "plain", "-o", "plain.kbundle")
-    assert shared_steps(aot) == []
-    assert (aot.folder / "demo.kbundle").read_bytes() == (aot.folder / "plain.kbundle").read_bytes()
-
-
 def test_ordinary_hip_compiles_for_every_generation(aot):
     aot.write("k.hip", ORDINARY_HIP)
     one_op(aot, "")
     targets = "gfx90a:104;gfx942;gfx950;gfx1100:96;gfx1201:64;gfx1250"
     assert build(aot, targets=targets) == (6, 0)
-
-
-def test_a_precompiled_source_changes_no_byte(aot):
-    aot.write("k.hip", INTRICATE_HIP + "#include <hip/hip_bfloat16.h>\n")
-    one_op(aot, 'instantiate = "kernel<{n}>"\ndefines = { SHIFT = "3" }', "n = [1, 4]")
-    assert_headers_change_nothing(aot, ["k.hip"])
-
-
-def test_jobs_that_differ_in_a_define_share_the_library_headers(aot):
-    aot.write("k.hip", INTRICATE_HIP)
-    one_op(aot, 'instantiate = "kernel<2>"\ndefines = { SHIFT = "{n}" }', "n = [2, 5]")
-    assert_headers_change_nothing(aot, ["library headers"])
-
-
-def test_a_job_that_fails_with_a_header_gets_the_ordinary_command(aot):
-    bare_project(aot, 3)
-    script = 'case "$*" in *-include-pch*) echo refused >>log; exit 1 ;; esac; exec "$@"'
-    launcher = write_program(aot, "launch", f"#!/bin/sh\n{script}\n")
-    assert build(aot, "--launcher", launcher, "-j", 1) == (3, 0)
-    assert (aot.folder / "log").read_text() == "refused\n"
-
-
-def test_a_define_that_the_headers_read_is_not_precompiled_away(aot):
-    aot.write("factor.h", "constexpr int factor =\n#if MODE == 1\n 3;\n#else\n 5;\n#endif\n")
-    aot.write("k.hip", "__attribute__((global)) void kernel(int* x) { *x = factor; }")
-    one_op(aot, 'defines = { MODE = "{n}" }', "n = [1, 2]", [*BARE_FLAGS, "-include", "factor.h"])
-    assert_headers_change_nothing(aot, ["library headers"])
-
-
-def test_a_file_has_the_same_name_from_a_precompiled_header(aot):
-    locate = "template <int N> __attribute__((device)) char {0}(int i, const char* file = "
-    locate += "__builtin_FILE()) {{ return file[i]; }}\n"
-    call = "template <int N> __attribute__((device)) char {0}_at(int i) {{ return {0}<N>(i); }}\n"
-    bare_project(aot, 2)
-    aot.write("late/factor.h", (locate + call).format("far"))
-    kernel = "template <int N> __attribute__((global)) void scale(int* x) {"
-    kernel += "*x = far_at<N>(*x) + far<N>(*x); }"
-    aot.write("scale.hip", f"#include <factor.h>\n{kernel}")
-    assert_headers_change_nothing(aot, ["scale.hip"])
 
 
 @pytest.mark.parametrize("flags", [[], ["-g"]])

@@ -46,6 +46,18 @@ TEST_CASE("includes are found in every branch, and not in comments or strings") 
   CHECK(aot::leading_includes("#pragma once\n#include <a>\n#define X\n#include <b>\n").size() == 1);
 }
 
+TEST_CASE("the leading includes are those that a HIP compiler meets first") {
+  const auto leading = [](std::string_view source) {
+    Names names;
+    for (const aot::Include& include : aot::leading_includes(source)) names.push_back(include.name);
+    return names;
+  };
+  CHECK(leading("// not \\\n#include <a>\n#include <b>\n") == Names{"b"});
+  CHECK(leading("#ifdef __CUDACC__\n#include <a>\n#else\n#include <b>\n#endif\n") == Names{"b"});
+  CHECK(leading("#if defined(__CUDACC__) || X\n#include <a>\n#else\n#include <b>\n").empty());
+  CHECK(leading("#ifdef __CUDACC__\n#if X\n#else\n#include <b>\n").empty());
+}
+
 TEST_CASE("only an assembler's directive counts as one") {
   CHECK(aot::has_assembler_include(R"x(asm("\t.INCBIN " FILE);)x"));
   CHECK_FALSE(aot::has_assembler_include("// .include \"a.s\"\nint x = set.include(1);"));

@@ -7,7 +7,7 @@ namespace {
 
 // It goes up whenever a release would make other bytes of the same job, as by a new default flag,
 // or would record more of its inputs.
-constexpr uint64_t recipe_version = 4;
+constexpr uint64_t recipe_version = 5;
 
 constexpr size_t hint_size = 12;      // digits of an ID that the index keeps
 constexpr size_t versions_kept = 16;  // of each job, as when branches take turns
@@ -18,8 +18,10 @@ std::string variant_of(const JobKey& key) {
   return std::string(hint(key.flags)).append(hint(key.tools));
 }
 
-Id object_id(const JobKey& key, std::string_view record) {
-  return Fields(recipe_version, key.family, key.instance, key.flags, key.tools, record).id();
+Id index_id(const JobKey& key) { return Fields(recipe_version, key.family).id(); }
+
+Id object_id(const JobKey& key, std::string_view record, bool used_pch) {
+  return Fields(index_id(key), key.instance, key.flags, key.tools, record, used_pch).id();
 }
 
 bool is_id(std::string_view text) {
@@ -30,7 +32,7 @@ bool is_id(std::string_view text) {
 
 }  // namespace
 
-// A line is: instance variant record milliseconds bytes
+// A line is: instance variant record milliseconds bytes pch|plain
 ObjectCache::Index ObjectCache::read_index(const Id& family) const {
   Index index{std::make_unique<const std::string>(store_.read_index(family))};
   size_t lines = 0;
@@ -38,15 +40,17 @@ ObjectCache::Index ObjectCache::read_index(const Id& family) const {
     if (line.empty()) continue;
     ++lines;
     const std::vector<std::string_view> words = kb::split(line, " ");
-    if (words.size() != 5 || !is_id(words[2])) continue;
+    if (words.size() != 6 || !is_id(words[2])) continue;
     const Cost cost{std::chrono::milliseconds(kb::parse_integer<uint32_t>(words[3]).value_or(0)),
                     kb::parse_integer<uint64_t>(words[4]).value_or(0)};
+    const Entry entry{line, words[1], words[2], words[5] != "plain", cost};
     std::vector<Entry>& entries = index.entries[words[0]];
     std::erase_if(entries, [&](const Entry& old) {
-      return old.variant == words[1] && old.record == words[2];
+      return old.variant == entry.variant && old.record == entry.record &&
+             old.used_pch == entry.used_pch;
     });
     if (entries.size() == versions_kept) entries.erase(entries.begin());
-    entries.push_back({line, words[1], words[2], cost});
+    entries.push_back(entry);
   }
 
   size_t kept = 0;
@@ -82,8 +86,8 @@ std::optional<CheckedObject> ObjectCache::read_object(const Id& id) const {
   return object;
 }
 
-ObjectCache::Lookup ObjectCache::find(const JobKey& key) {
-  const Index& index = indexes_.get(key.family, [&] { return read_index(key.family); });
+ObjectCache::Lookup ObjectCache::find(const JobKey& key, bool allows_pch) {
+  const Index& index = indexes_.get(key.family, [&] { return read_index(index_id(key)); });
   const auto found = index.entries.find(hint(key.instance));
   if (found == index.entries.end()) return {.reason = "it is not in the cache", .cost = index.most};
 
@@ -93,8 +97,12 @@ ObjectCache::Lookup ObjectCache::find(const JobKey& key) {
   for (size_t older = entries.size(); older-- > 0;) {
     const Entry& entry = entries[older];
     if (entry.variant != variant) continue;
+    if (entry.used_pch && !allows_pch) {
+      lookup.reason = "it was made with a precompiled header";
+      continue;
+    }
     const std::string& change = checker_.change_since(Id(entry.record));
-    if (change.empty()) lookup.object = read_object(object_id(key, entry.record));
+    if (change.empty()) lookup.object = read_object(object_id(key, entry.record, entry.used_pch));
     if (lookup.object) return lookup;
     if (lookup.reason.empty()) lookup.reason = change.empty() ? damaged_entry : change;
   }
@@ -105,9 +113,10 @@ ObjectCache::Lookup ObjectCache::find(const JobKey& key) {
   return lookup;
 }
 
-void ObjectCache::keep(const JobKey& key, const Reads& reads, Cost cost, CheckedObject& object) {
-  const Id record = recorder_->record(reads);
-  const Id id = object_id(key, record);
+void ObjectCache::keep(const JobKey& key, const Product& product, Cost cost,
+                       CheckedObject& object) {
+  const Id record = recorder_->record(product.reads);
+  const Id id = object_id(key, record, product.used_pch);
   const std::string_view digest(reinterpret_cast<const char*>(object.data.digest.data()),
                                 object.data.digest.size());
   store_.write(
@@ -115,8 +124,9 @@ void ObjectCache::keep(const JobKey& key, const Reads& reads, Cost cost, Checked
       Fields(object.data.read(), digest, object.target.str(), object.symbols, object.settings)
           .bytes());
   store_.append_to_index(
-      key.family, fmt::format("{} {} {} {:.0f} {}", hint(key.instance), variant_of(key), record,
-                              cost.time.count() * 1000, cost.memory));
+      index_id(key),
+      fmt::format("{} {} {} {:.0f} {} {}", hint(key.instance), variant_of(key), record,
+                  cost.time.count() * 1000, cost.memory, product.used_pch ? "pch" : "plain"));
   if (std::optional<CheckedObject> stored = read_object(id)) object = std::move(*stored);
 }
 

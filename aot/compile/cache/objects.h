@@ -33,19 +33,21 @@ class ObjectCache {
   ObjectCache(const Store& store, const Anchors& anchors)
       : store_(store), anchors_(anchors), checker_(store, anchors) {}
 
-  Lookup find(const JobKey& key);
+  // Unless `allows_pch`, an object that was made with a precompiled header is passed over.
+  Lookup find(const JobKey& key, bool allows_pch);
 
   // Call it before any job starts.
   void start_recording() { recorder_.emplace(store_, anchors_); }
 
   // Stores the object, and frees its memory. Throws if an input changed while jobs ran.
-  void keep(const JobKey& key, const Reads& reads, Cost cost, CheckedObject& object);
+  void keep(const JobKey& key, const Product& product, Cost cost, CheckedObject& object);
 
  private:
   struct Entry {
     std::string_view line;
     std::string_view variant;  // the start of the IDs of the flags and of the tools
     std::string_view record;
+    bool used_pch = false;
     Cost cost;
   };
   struct Index {

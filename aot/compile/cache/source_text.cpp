@@ -64,12 +64,17 @@ class Tokens {
     take(end.size());
   }
 
+  // A backslash at its end continues it.
+  void skip_line_comment() {
+    while (kb::trim(take(rest_.find('\n'))).ends_with('\\')) take(1);
+  }
+
   void skip_blanks() {
     while (!rest_.empty()) {
       if (static_cast<unsigned char>(rest_[0]) <= ' ' || rest_[0] == '\\') {
         take(1);
       } else if (rest_.starts_with("//")) {
-        skip_past("\n");
+        skip_line_comment();
       } else if (rest_.starts_with("/*")) {
         skip_past("*/");
       } else {
@@ -88,6 +93,19 @@ class Tokens {
 
   std::string_view rest_;
 };
+
+// Moves past the #else, if the condition that comes next is that nvcc is the compiler.
+bool skip_cuda_branch(Tokens& tokens) {
+  static const RE2 is_nvcc(R"(\s*(defined)?\s*\(?__CUDACC__\)?\s*)");
+  if (!RE2::FullMatch(tokens.line(), is_nvcc)) return false;
+  for (std::string_view token; !(token = tokens.next()).empty();) {
+    if (token != "#") continue;
+    const std::string_view directive = tokens.next();
+    if (directive != "include" && directive != "define") return directive == "else";
+    if (tokens.line().find('#') != std::string_view::npos) return false;
+  }
+  return false;
+}
 
 // A #define, or with no `macro` an #if or #elif.
 struct Directive {
@@ -244,6 +262,8 @@ std::vector<Include> leading_includes(std::string_view source) {
     const std::string_view directive = tokens.next();
     if (directive == "include") {
       includes.push_back(tokens.include());
+    } else if (directive == "if" || directive == "ifdef") {
+      if (!skip_cuda_branch(tokens)) break;
     } else if (directive != "pragma" || tokens.next() != "once") {
       break;
     }

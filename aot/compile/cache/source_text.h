@@ -31,7 +31,7 @@ std::string as_definitions(std::span<const std::string> flags);
 // Whether there is assembly with .include or .incbin, whose files no compiler lists.
 bool has_assembler_include(std::string_view source);
 
-// Those that come before anything else but comments and `#pragma once`.
+// Those that a HIP compiler meets before anything else but comments and `#pragma once`.
 std::vector<Include> leading_includes(std::string_view source);
 
 // Moves the `names` that `source` uses outside its comments into `used`.

@@ -90,9 +90,8 @@ class Clang : public Toolchain {
     for (HeaderPlan& plan : plan_headers(jobs, root_)) {
       const auto header = std::make_shared<Header>();
       for (const Job* job : plan.jobs) headers_[job] = header;
-      const std::string what = plan.recipe.source.empty() ? "library headers" : plan.recipe.source;
       steps.push_back(
-          {"precompile " + what + " for " + plan.arch, plan.jobs,
+          {"precompile library headers for " + plan.arch, plan.jobs,
            [this, &made = *header](const Site& site) { return precompile(made, site); }});
       header->plan = std::move(plan);
     }
@@ -150,7 +149,7 @@ class Clang : public Toolchain {
   }
 
   Product run_driver(Arguments command, Arguments inner_flags, const SourceRecipe& recipe,
-                     const Site& site) const {
+                     const Site& site, Steps* steps_run = nullptr) const {
     append(inner_flags, depfile_flags(site));
     // Wrappers find the output most easily where they are used to it, at the end.
     for (const std::string& flag : inner_flags) {
@@ -158,7 +157,9 @@ class Clang : public Toolchain {
     }
     const std::string log = site.files + ".log";
     Product product{site.launch(command, {"CC_PRINT_OPTIONS=1", "CC_PRINT_OPTIONS_FILE=" + log})};
-    product.reads = reads_of(parse_steps(read_file(log).value_or("")));
+    const Steps steps = parse_steps(read_file(log).value_or(""));
+    if (steps_run != nullptr) *steps_run = steps;
+    product.reads = reads_of(steps);
     add_sources(recipe, site, product.reads);
     unlink(log.c_str());
     return product;
@@ -207,6 +208,7 @@ class Clang : public Toolchain {
     std::erase_if(product.reads.files,
                   [&](const std::string& file) { return header.files.contains(full_path(file)); });
     product.reads.add(header.reads);
+    product.used_pch = true;
     return product;
   }
 
@@ -218,17 +220,17 @@ class Clang : public Toolchain {
     const HeaderPlan& plan = header.plan;
     bundler::write_file(site.files + ".h", plan.text, unsynced);
     Arguments command = common_command(plan.arch, plan.recipe);
-    append(command, own_flags(plan.recipe));
+    append(command, define_flags(plan.recipe));
+    // Doing the C++ library's instantiations once halves a small job.
+    append(command, {"-fpch-instantiate-templates", "-fsyntax-only", site.files + ".h"});
     const Arguments inner_flags = {"-emit-pch", "-o", site.files + ".pch", "-fno-pch-timestamp"};
-    // Doing the C++ library's instantiations once halves a small job. The project's own are left to
-    // each job, since their order decides that of the functions in the object.
-    append(command, plan.recipe.source.empty()
-                        ? Arguments{"-fpch-instantiate-templates"}
-                        : Arguments{"-include", as_path(plan.recipe.source)});
-    append(command, {"-fsyntax-only", site.files + ".h"});
 
-    Product product = run_driver(command, inner_flags, plan.recipe, site);
-    if (!product.process.ok() || !product.reads.complete) return product.process;
+    Steps steps;
+    Product product = run_driver(command, inner_flags, plan.recipe, site, &steps);
+    if (!product.process.ok() || !is_safe_header(product.reads, steps)) {
+      unlink((site.files + ".pch").c_str());
+      return product.process;
+    }
     header.path = site.files + ".pch";
     header.reads = std::move(product.reads);
     for (const std::string& file : header.reads.files) header.files.insert(full_path(file));
@@ -236,6 +238,23 @@ class Clang : public Toolchain {
     header.steps = find_steps(plan, site);
     header.reads.add(reads_of(header.steps));
     return product.process;
+  }
+
+  // By what the compiler did, since a variable or a configuration file can add any flag.
+  bool is_safe_header(const Reads& reads, const Steps& steps) const {
+    const auto is_debug = [](const std::string& flag) { return flag.starts_with("-debug-info"); };
+    if (!reads.complete || steps.size() != 1 || std::ranges::any_of(steps[0], is_debug)) {
+      return false;
+    }
+    Arguments folders = system_folders(steps[0]);
+    if (!install_.rocm.empty()) folders.push_back(install_.rocm + "/include/hip");
+    for (std::string& folder : folders) folder = real_path(folder);
+    std::erase(folders, "");
+    return std::ranges::all_of(reads.files, [&](const std::string& file) {
+      const std::string path = real_path(path_from(root_, file));
+      return std::ranges::any_of(
+          folders, [&](const std::string& folder) { return path.starts_with(folder + "/"); });
+    });
   }
 
   std::set<std::string> names_used(const Arguments& names, const Arguments& files) const {

@@ -66,6 +66,14 @@ Reads reads_of(const Steps& steps) {
   return reads;
 }
 
+Arguments system_folders(const Arguments& step) {
+  Arguments folders;
+  for (size_t i = 1; i + 1 < step.size(); ++i) {
+    if (step[i].starts_with("-internal-")) folders.push_back(step[i + 1]);
+  }
+  return folders;
+}
+
 bool is_compile_and_link(const Steps& steps, const std::string& compiler) {
   if (steps.size() != 2 || real_path(steps[0].front()) != real_path(compiler)) return false;
   Arguments compile = steps[0];

@@ -19,6 +19,9 @@ Steps parse_steps(std::string_view text);
 // All but the headers themselves.
 Reads reads_of(const Steps& steps);
 
+// The folders that the driver itself put on the search path: clang's, the C++ library's and HIP's.
+Arguments system_folders(const Arguments& step);
+
 // Whether these are just `compiler` and a linker, which we can then start ourselves.
 bool is_compile_and_link(const Steps& steps, const std::string& compiler);
 

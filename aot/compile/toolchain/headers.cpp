@@ -4,7 +4,8 @@
 #include <map>
 #include <set>
 #include <tuple>
-#include <utility>
+
+#include <re2/re2.h>
 
 #include "aot/compile/cache/source_text.h"
 #include "aot/compile/files.h"
@@ -16,28 +17,34 @@ using Jobs = std::vector<const Job*>;
 
 // A header costs a little more than the parse that it saves each job.
 constexpr size_t min_jobs = 2;
-constexpr size_t max_light_bytes = 100 << 10;
 constexpr int max_include_depth = 8;
 
 const SourceRecipe& recipe_of(const Job* job) { return std::get<SourceRecipe>(job->recipe); }
 
-// Debug information lists declarations in the order that they were loaded, which a header changes.
-bool allows_headers(const SourceRecipe& recipe) {
-  return std::ranges::none_of(recipe.flags, [](const std::string& flag) {
-    return (flag.starts_with("-g") && flag != "-g0") || flag.starts_with('@') ||
-           flag.find("save-temps") != std::string::npos || flag.find("pch") != std::string::npos;
-  });
+// Each has include guards or may be read twice, since the source will include it again.
+const RE2& library_headers() {
+  static const RE2 names(
+      R"(hip/hip_(runtime|runtime_api|common|version|fp16|bf16|bfloat16|vector_types)\.h|)"
+      R"(c(assert|float|limits|math|stddef|stdint|stdio|stdlib|string)|)"
+      R"((assert|float|limits|math|stddef|stdint|stdio|stdlib|string)\.h|)"
+      "algorithm|array|bit|complex|concepts|functional|initializer_list|iostream|limits|memory|"
+      "numeric|optional|string|tuple|type_traits|utility|vector");
+  return names;
 }
 
-// The source will include these again, so they must be ones that have guards.
-bool is_library_header(const Include& include, const SourceRecipe& recipe,
-                       const std::string& root) {
-  const bool is_standard = include.name.find_first_of("./") == std::string::npos;
-  return include.kind == Include::Kind::angled &&
-         (is_standard || include.name.starts_with("hip/")) &&
-         std::ranges::none_of(recipe.include_dirs, [&](const std::string& folder) {
-           return is_file(path_from(path_from(root, folder), include.name));
-         });
+// Debug information lists declarations in the order that they were loaded, which a header changes.
+// A forced include is the project's own code, and leading_includes() takes __CUDACC__ for unset.
+bool allows_headers(const SourceRecipe& recipe) {
+  static const RE2 obstacle(
+      "^(-g[^0]|-g$|@|--config|--?include|--?imacros)|save-temps|pch|module|__CUDACC__");
+  const auto is_obstacle = [](const std::string& flag) {
+    return RE2::PartialMatch(flag, obstacle);
+  };
+  return std::ranges::none_of(recipe.flags, is_obstacle) && !recipe.defines.contains("__CUDACC__");
+}
+
+bool is_library_header(const Include& include) {
+  return include.kind == Include::Kind::angled && RE2::FullMatch(include.name, library_headers());
 }
 
 // The library headers that the compiler meets before any other code, through the project's own
@@ -48,35 +55,13 @@ std::string opening_includes(const SourceRecipe& recipe, const std::string& root
   for (int depth = 0; depth < max_include_depth; ++depth) {
     const std::vector<Include> includes = leading_includes(read_file(path).value_or(""));
     auto include = includes.begin();
-    for (; include != includes.end() && is_library_header(*include, recipe, root); ++include) {
+    for (; include != includes.end() && is_library_header(*include); ++include) {
       text += "#include <" + include->name + ">\n";
     }
     if (include == includes.end() || include->kind != Include::Kind::quoted) break;
     path = path_from(folder_of(path), include->name);
   }
   return text;
-}
-
-// Whether the source is little more than its `opening`.
-bool is_light(const SourceRecipe& recipe, const std::string& opening, const std::string& root) {
-  std::set<std::string> seen;
-  size_t bytes = 0;
-  for (std::vector pending = {path_from(root, recipe.source)}; !pending.empty();) {
-    const std::string path = real_path(pending.back());
-    pending.pop_back();
-    if (!seen.insert(path).second) continue;
-    const std::optional<std::string> text = read_file(path);
-    if (!text || bytes + text->size() > max_light_bytes) return false;
-    bytes += text->size();
-    for (const Include& include : includes_in(*text)) {
-      if (include.kind == Include::Kind::quoted) {
-        pending.push_back(path_from(folder_of(path), include.name));
-      } else if (opening.find("<" + include.name + ">") == std::string::npos) {
-        return false;
-      }
-    }
-  }
-  return true;
 }
 
 HeaderPlan plan_opening(const Jobs& jobs, const std::string& text) {
@@ -95,40 +80,23 @@ HeaderPlan plan_opening(const Jobs& jobs, const std::string& text) {
   return plan;
 }
 
-void plan_group(const Jobs& jobs, const std::string& opening, const std::string& root,
-                std::vector<HeaderPlan>& plans) {
-  Jobs rest;
-  std::map<SourceRecipe, Jobs> by_source;
-  for (const Job* job : jobs) {
-    SourceRecipe whole = recipe_of(job);
-    const bool is_instance = !std::exchange(whole.instantiate, "").empty();
-    (is_instance ? by_source[std::move(whole)] : rest).push_back(job);
-  }
-  for (auto& [whole, users] : by_source) {
-    if (users.size() < min_jobs || is_light(whole, opening, root)) {
-      rest.insert(rest.end(), users.begin(), users.end());
-    } else {
-      plans.push_back({.arch = jobs.front()->arch, .recipe = whole, .jobs = std::move(users)});
-    }
-  }
-  if (rest.size() >= min_jobs) plans.push_back(plan_opening(rest, opening));
-}
-
 }  // namespace
 
 std::vector<HeaderPlan> plan_headers(std::span<const Job* const> jobs, const std::string& root) {
   using Strings = std::vector<std::string>;
-  std::map<std::pair<std::string, Strings>, std::string> openings;
+  std::map<std::string, std::string> openings;
   std::map<std::tuple<std::string, std::string, Strings, Strings>, Jobs> groups;
   for (const Job* job : jobs) {
     const SourceRecipe& recipe = recipe_of(job);
     if (!allows_headers(recipe)) continue;
-    const auto [opening, is_new] = openings.try_emplace({recipe.source, recipe.include_dirs});
+    const auto [opening, is_new] = openings.try_emplace(recipe.source);
     if (is_new) opening->second = opening_includes(recipe, root);
     groups[{opening->second, job->arch, recipe.flags, recipe.include_dirs}].push_back(job);
   }
   std::vector<HeaderPlan> plans;
-  for (const auto& [key, group] : groups) plan_group(group, std::get<0>(key), root, plans);
+  for (const auto& [key, group] : groups) {
+    if (group.size() >= min_jobs) plans.push_back(plan_opening(group, std::get<0>(key)));
+  }
   return plans;
 }
 

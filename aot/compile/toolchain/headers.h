@@ -1,9 +1,10 @@
-// Which headers to precompile. Most of a small job is parsing HIP and the C++ library, so all
-// sources that open with the same library headers share those. A source that has much more to
-// parse, and several instantiations, is precompiled whole instead.
+// Which headers to precompile. Most of a small job is parsing HIP and the C++ library, so sources
+// that open with the same library headers share those.
 //
-// The second kind is not built on the first, though clang allows it: it then loses the __constant__
-// that it had implied for members such as blockIdx.y. Headers last for one build, so none is stale.
+// A project's own code is never precompiled, because clang does not always make the same code of
+// it: under C++20, a class template that specializes a member template inside the class gets its
+// first specialization for every call (llvm/llvm-project#180527). Headers last for one build, so
+// none is stale.
 #pragma once
 
 #include <span>
@@ -16,12 +17,13 @@ namespace aot {
 
 struct HeaderPlan {
   std::string arch;
-  SourceRecipe recipe;  // with the defines that all its jobs share, and a source if it is whole
-  std::string text;     // else the #include lines
+  SourceRecipe recipe;  // with no source, and the defines that all its jobs share
+  std::string text;     // the #include lines
   std::vector<const Job*> jobs;
   std::vector<std::string> other_defines;  // the names that its jobs disagree on
 };
 
+// A name may still lead to a project's file, so whoever precompiles must check what was read.
 std::vector<HeaderPlan> plan_headers(std::span<const Job* const> jobs, const std::string& root);
 
 }  // namespace aot

@@ -42,6 +42,7 @@ struct Product {
   ProcessResult process;
   Reads reads;
   std::map<std::string, std::string> settings;
+  bool used_pch = false;
 };
 
 // Work that several jobs have in common. If it fails, they do without it.

@@ -54,6 +54,14 @@ instantiate = "scale<{{n}}>"
     )
 
 
+def one_op(aot, provider, matrix="n = [1]", flags=()):
+    aot.write(
+        "aot.toml",
+        f'name = "demo"\n[compile]\nflags = {list(flags)}\n[[op]]\nname = "op"\n'
+        f'matrix = {{ {matrix} }}\n[[op.provider]]\nsource = "k.hip"\n{provider}\n',
+    )
+
+
 def write_program(aot, name, text):
     path = aot.write(name, text)
     path.chmod(0o755)
