@@ -1,22 +1,14 @@
 #include "aot/cli/compile_flags.h"
 
-#include <llvm/Support/Allocator.h>
-#include <llvm/Support/CommandLine.h>
-#include <llvm/Support/StringSaver.h>
-
 #include "aot/cli/amounts.h"
+#include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 
 namespace aot {
 namespace {
 
-// Quotes group words as in a shell, and nothing is expanded.
 std::vector<std::string> parse_launcher(const std::string& text) {
-  llvm::BumpPtrAllocator allocator;
-  llvm::StringSaver saver(allocator);
-  llvm::SmallVector<const char*> tokens;
-  llvm::cl::TokenizeGNUCommandLine(text, saver, tokens);
-  std::vector<std::string> words(tokens.begin(), tokens.end());
+  std::vector<std::string> words = split_words(text);
   const auto program =
       words.empty() ? std::nullopt : find_program(words.front(), std::filesystem::current_path());
   if (!program) throw UsageError("--launcher", kb::quote(text) + " does not start with a program");

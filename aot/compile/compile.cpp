@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -44,6 +45,24 @@ struct Miss {
 };
 
 std::string title_of(const Job& job) { return job.label + " for " + job.arch; }
+
+std::vector<std::string> input_folders(const std::vector<const Job*>& jobs) {
+  std::set<std::string> folders;
+  for (const Job* job : jobs) {
+    if (const auto* const recipe = std::get_if<SourceRecipe>(&job->recipe)) {
+      folders.emplace(folder_of(recipe->source));
+      for (const std::string& flag : recipe->flags) {
+        if (flag.starts_with("-I")) folders.insert(flag.substr(2));
+      }
+      folders.insert(recipe->include_dirs.begin(), recipe->include_dirs.end());
+    } else {
+      for (const std::string& input : std::get<CommandRecipe>(job->recipe).inputs) {
+        folders.emplace(folder_of(input));
+      }
+    }
+  }
+  return {folders.begin(), folders.end()};
+}
 
 class Build {
  public:
@@ -160,7 +179,7 @@ class Build {
       if (options_.explain) progress_.print("explain: " + title_of(job) + ": " + miss.reason);
     }
     if (jobs.empty()) return;
-    maker.cache->start_recording();
+    maker.cache->start_recording(input_folders(jobs));
 
     const auto add_job = [&](const Miss& miss, std::optional<size_t> after) {
       tasks.push_back({.run = [this, &miss](Attempt attempt) { return run_job(miss, attempt); },

@@ -142,7 +142,12 @@ def test_a_job_that_asks_about_a_name_made_of_parts_is_not_cached(aot, macros, c
 
 @pytest.mark.parametrize(
     "text",
-    [r'".include \"body.s\""', r'"s_nop 0\n.incbin \"body.s\""', 'R"(\n.include "body.s"\n)"'],
+    [
+        r'"." "inc" "bin \"body.s\""',
+        r'".include \"body.s\""',
+        r'"s_nop 0\n.incbin \"body.s\""',
+        'R"(\n.include "body.s"\n)"',
+    ],
 )
 def test_a_file_that_the_assembler_reads_gives_no_stale_hit(aot, text):
     bare_project(aot)

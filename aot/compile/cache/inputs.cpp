@@ -1,10 +1,7 @@
 #include "aot/compile/cache/inputs.h"
 
-#include <fcntl.h>
-
 #include <filesystem>
 #include <set>
-#include <thread>
 
 #include "aot/compile/files.h"
 #include "loader/checksum.h"
@@ -16,7 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Names = std::vector<std::string>;
-using Time = std::chrono::nanoseconds;
 
 constexpr off_t large_file = 1 << 20;
 
@@ -29,31 +25,25 @@ const std::string command_line = "<command line>";
 struct Record {
   Id shared;                        // the record of the headers from outside the project, if any
   std::map<std::string, Id> files;  // by name
-  Names absent;                     // sorted
+  Names absent;                     // headers, sorted
+  Names missing;                    // files and folders that flags may name
 
-  Fields fields() const { return Fields(shared, files, absent); }
+  Fields fields() const { return Fields(shared, files, absent, missing); }
 };
 
-Time changed_at(const struct stat& status) {
-  return std::chrono::seconds(status.st_ctim.tv_sec) + Time(status.st_ctim.tv_nsec);
+// Moves the paths from outside the project into the result.
+Names take_outside(Names& paths, const Anchors& anchors) {
+  const auto outside = std::ranges::stable_partition(
+      paths, [&](const std::string& path) { return anchors.is_in_project(path); });
+  Names taken(outside.begin(), outside.end());
+  paths.erase(outside.begin(), outside.end());
+  return taken;
 }
 
-// A time that is later than every change so far, and no later than any change to come. File times
-// advance in ticks, so this waits for the next one.
-Time next_file_time(const std::string& scratch) {
-  const kb::Descriptor file(open(scratch.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  const auto touch = [&] {
-    struct stat status{};
-    if (futimens(file.get(), nullptr) != 0 || fstat(file.get(), &status) != 0) {
-      throw kb::io_error(scratch, "write");
-    }
-    return changed_at(status);
-  };
-  const Time first = touch();
-  for (Time waited{}; waited < 2s && touch() == first; waited += 1ms) {
-    std::this_thread::sleep_for(1ms);
-  }
-  return touch();
+Names full_paths(Names paths, const Names& more, const std::string& root) {
+  paths.insert(paths.end(), more.begin(), more.end());
+  for (std::string& path : paths) path = path_from(root, path);
+  return paths;
 }
 
 // What `#include MACRO` may have named: any file that was read, as seen from any of the folders.
@@ -102,9 +92,12 @@ std::string Anchors::path_of(std::string_view name) const {
   return path_from(root, name);
 }
 
+bool Anchors::is_in_project(const std::string& path) const { return !path.starts_with('/'); }
+
 void Reads::add(const Reads& other) {
-  for (const auto list : {&Reads::files, &Reads::opaque_files, &Reads::search_path,
-                          &Reads::forced_includes, &Reads::flags}) {
+  for (const auto list :
+       {&Reads::files, &Reads::opaque_files, &Reads::search_path, &Reads::forced_includes,
+        &Reads::flags, &Reads::missing, &Reads::named_folders, &Reads::unknowns}) {
     Names& names = this->*list;
     names.insert(names.end(), (other.*list).begin(), (other.*list).end());
     std::ranges::sort(names);
@@ -148,40 +141,54 @@ std::string InputChecker::find_change(const Id& record) {
       return shown(name) + " is new on the include path";
     }
   }
+  for (const std::string& name : fields.list()) {
+    if (access(anchors_.path_of(name).c_str(), F_OK) == 0) return shown(name) + " is new";
+  }
   return shared.empty() ? "" : change_since(shared);
 }
 
-InputRecorder::InputRecorder(const Store& store, Anchors anchors)
+InputRecorder::InputRecorder(const Store& store, Anchors anchors, const Names& busy_folders)
     : store_(store),
       anchors_(std::move(anchors)),
-      started_(next_file_time(store.scratch() + "clock")) {}
+      watch_(store.scratch() + "clock",
+             full_paths({".", store.folder() + "/tmp"}, busy_folders, anchors_.root)) {}
 
 // A source adds a few headers of its own to hundreds that every source shares. They get a record
 // apart, so that a project of many sources checks them once.
 Id InputRecorder::record(const Reads& reads) {
-  Names own = reads.complete ? reads.files : follow_includes(reads);
-  const auto hides_files = [&](const std::string& path) {
-    return source(path).has_assembler_include;
-  };
-  if (const auto found = std::ranges::find_if(own, hides_files); found != own.end()) {
-    throw kb::Error(*found + " has assembly with .include or .incbin");
-  }
+  Paths own = {.sources = reads.complete ? reads.files : follow_includes(reads),
+               .opaque = reads.opaque_files,
+               .missing = reads.missing};
   const std::string definitions = as_definitions(reads.flags);
-  if (has_assembler_include(definitions)) {
-    throw kb::Error("a flag has assembly with .include or .incbin");
-  }
-  const Names probed = probed_through_macros(own, definitions, reads);
-  own.insert(own.end(), reads.opaque_files.begin(), reads.opaque_files.end());
-  const auto outside =
-      std::ranges::partition(own, [](const std::string& path) { return !path.starts_with('/'); });
-  const Written& shared = write(Names(outside.begin(), outside.end()), {}, reads, "");
-  own.erase(outside.begin(), outside.end());
-  own.push_back(command_line);
-  const Written& written = write(own, probed, reads, shared.id);
+  require_known_files(own.sources, definitions, reads);
+  own.probed = probed_through_macros(own.sources, definitions, reads);
+  const Written& shared =
+      write({take_outside(own.sources, anchors_), take_outside(own.opaque, anchors_)}, reads, "");
+  own.sources.push_back(command_line);
+  const Written& written = write(own, reads, shared.id);
 
   check_unchanged(written.present);
   check_unchanged(shared.present);
   return written.id;
+}
+
+void InputRecorder::require_known_files(const Names& sources, const std::string& definitions,
+                                        const Reads& reads) {
+  if (!reads.unknowns.empty()) throw kb::Error(reads.unknowns.front());
+  for (const std::string& path : sources) {
+    if (!source(path).has_assembler_include) continue;
+    throw kb::Error(path + " has assembly with .include or .incbin");
+  }
+  if (has_assembler_include(definitions)) {
+    throw kb::Error("a flag has assembly with .include or .incbin");
+  }
+  const auto real = [&](const std::string& path) {
+    return real_path(path_from(anchors_.root, path));
+  };
+  for (const std::string& folder : reads.named_folders) {
+    if (std::ranges::count(reads.search_path, real(folder), real) != 0) continue;
+    throw kb::Error("a flag names the folder " + folder + ", which is not on the include path");
+  }
 }
 
 const Id& InputRecorder::content(const std::string& path) {
@@ -215,7 +222,6 @@ std::vector<InputRecorder::Candidate> InputRecorder::candidates(const std::strin
     look(near_and_far, reads.forced_includes);
     return paths;
   }
-  if (std::ranges::count(reads.opaque_files, includer) != 0) return paths;
   for (const Include& include : source(includer).includes) {
     if (include.kind != Include::Kind::computed) {
       const bool angled = include.kind == Include::Kind::angled;
@@ -269,11 +275,12 @@ Names InputRecorder::probed_through_macros(const Names& files, const std::string
   return {paths.begin(), paths.end()};
 }
 
-const InputRecorder::Written& InputRecorder::write(const Names& files, const Names& probed,
-                                                   const Reads& reads, const Id& shared) {
+const InputRecorder::Written& InputRecorder::write(const Paths& paths, const Reads& reads,
+                                                   const Id& shared) {
   const Names forced = shared.empty() ? Names() : reads.forced_includes;
-  const Id key = Fields(files, probed, reads.opaque_files, reads.search_path, forced, shared).id();
-  return written_.get(key, [&] {
+  const Fields key(paths.sources, paths.opaque, paths.probed, paths.missing, reads.search_path,
+                   forced, shared);
+  return written_.get(key.id(), [&] {
     Record record{.shared = shared};
     std::set<std::string> present;
     const auto add_file = [&](const std::string& path) {
@@ -282,8 +289,10 @@ const InputRecorder::Written& InputRecorder::write(const Names& files, const Nam
       present.insert(path);
     };
     std::map<std::string, bool> looked_for;  // and whether by a probe
-    for (const std::string& path : probed) looked_for[path] = true;
-    for (const std::string& path : files) {
+    for (const std::string& path : paths.probed) looked_for[path] = true;
+    for (const std::string& path : paths.missing) record.missing.push_back(anchors_.name_of(path));
+    std::ranges::for_each(paths.opaque, add_file);
+    for (const std::string& path : paths.sources) {
       for (const Candidate& candidate : candidates(path, reads)) {
         looked_for[candidate.path] |= candidate.is_probed;
       }
@@ -304,21 +313,11 @@ const InputRecorder::Written& InputRecorder::write(const Names& files, const Nam
   });
 }
 
-// The ctime tells, as no program can set it back.
 void InputRecorder::check_unchanged(const Names& paths) const {
-  const Time now = std::chrono::system_clock::now().time_since_epoch();
-  const auto recent = [&](const struct stat& status) {
-    const Time rounding = status.st_ctim.tv_nsec == 0 ? 1s : 0s;  // some keep whole seconds only
-    // A time far ahead comes from a clock that was since put back, and not from this build.
-    return changed_at(status) + rounding >= started_ &&
-           changed_at(status) < std::max(now, started_) + 1h;
-  };
-  for (const std::string& name : paths) {
-    const std::string path = path_from(anchors_.root, name);
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0 || recent(status) ||
-        (S_ISLNK(status.st_mode) && (stat(path.c_str(), &status) != 0 || recent(status)))) {
-      throw kb::Error(name + " changed during the build");
+  std::set<std::string> steady;
+  for (const std::string& path : paths) {
+    if (watch_.has_changed(path_from(anchors_.root, path), steady)) {
+      throw kb::Error(path + " changed during the build");
     }
   }
 }

@@ -4,11 +4,11 @@
 // record hashes the files, which is cheap because thousands of jobs share one record.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "aot/compile/cache/change_watch.h"
 #include "aot/compile/cache/memo.h"
 #include "aot/compile/cache/source_text.h"
 #include "aot/compile/cache/store.h"
@@ -25,6 +25,7 @@ struct Anchors {
 
   std::string name_of(const std::string& path) const;
   std::string path_of(std::string_view name) const;
+  bool is_in_project(const std::string& path) const;
 };
 
 // What a compiler says that it used. Paths are relative to the root, or absolute.
@@ -33,8 +34,11 @@ struct Reads {
   std::vector<std::string> opaque_files;  // not C++: programs, libraries, a generator's inputs
   std::vector<std::string> search_path;
   std::vector<std::string> forced_includes;
-  std::vector<std::string> flags;  // for the macros that they define
-  bool complete = true;            // if not, the includes of `files` are followed as text
+  std::vector<std::string> flags;          // for the macros that they define
+  std::vector<std::string> missing;        // what a flag may have meant, had it been there
+  std::vector<std::string> named_folders;  // by flags; nothing tells what was read in those
+  std::vector<std::string> unknowns;       // each is a reason why more may have been read
+  bool complete = true;                    // if not, the includes of `files` are followed as text
 
   void add(const Reads& other);
 };
@@ -64,11 +68,17 @@ class InputChecker {
 // depend on files that cannot be told.
 class InputRecorder {
  public:
-  InputRecorder(const Store& store, Anchors anchors);
+  InputRecorder(const Store& store, Anchors anchors, const std::vector<std::string>& busy_folders);
 
   Id record(const Reads& reads);
 
  private:
+  struct Paths {
+    std::vector<std::string> sources;
+    std::vector<std::string> opaque;
+    std::vector<std::string> probed;
+    std::vector<std::string> missing;
+  };
   struct Written {
     Id id;
     std::vector<std::string> present;  // the paths that must not change while jobs run
@@ -91,14 +101,14 @@ class InputRecorder {
   std::vector<std::string> probed_through_macros(const std::vector<std::string>& files,
                                                  const std::string& definitions,
                                                  const Reads& reads);
-  const Written& write(const std::vector<std::string>& files,
-                       const std::vector<std::string>& probed, const Reads& reads,
-                       const Id& shared);
+  void require_known_files(const std::vector<std::string>& sources, const std::string& definitions,
+                           const Reads& reads);
+  const Written& write(const Paths& paths, const Reads& reads, const Id& shared);
   void check_unchanged(const std::vector<std::string>& paths) const;
 
   const Store& store_;
   Anchors anchors_;
-  std::chrono::nanoseconds started_;  // by the file system's clock
+  ChangeWatch watch_;
   Memo<Id> contents_;
   Memo<Source> sources_;
   Memo<std::optional<std::vector<Include>>> probes_;

@@ -36,8 +36,10 @@ class ObjectCache {
   // Unless `allows_pch`, an object that was made with a precompiled header is passed over.
   Lookup find(const JobKey& key, bool allows_pch);
 
-  // Call it before any job starts.
-  void start_recording() { recorder_.emplace(store_, anchors_); }
+  // Call it before any job starts, with the folders that the jobs are known to read in.
+  void start_recording(const std::vector<std::string>& folders) {
+    recorder_.emplace(store_, anchors_, folders);
+  }
 
   // Stores the object, and frees its memory. Throws if an input changed while jobs ran.
   void keep(const JobKey& key, const Product& product, Cost cost, CheckedObject& object);

@@ -13,6 +13,10 @@ constexpr bool is_word_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
+constexpr bool is_probe(std::string_view token) {
+  return token.starts_with("__has_include") || token == "__has_embed";
+}
+
 // Cuts text into words, literals and single other characters, and drops comments and spaces.
 class Tokens {
  public:
@@ -165,7 +169,7 @@ class ProbeFinder {
       if (after.empty() && !directive.macro.empty()) askers_.insert(directive.macro);
       if (after != "(") continue;
       tokens.next();
-      const bool is_expanded = !directive.macro.empty() || !token.starts_with("__has_include");
+      const bool is_expanded = !directive.macro.empty() || !is_probe(token);
       if (!take_operand(tokens, directive, ")", is_expanded)) return false;
     }
     return true;
@@ -198,7 +202,7 @@ class ProbeFinder {
 
   std::vector<Directive> directives_;
   std::set<std::string_view> constants_;  // the macros that take no arguments
-  std::set<std::string_view> askers_ = {"__has_include", "__has_include_next"};
+  std::set<std::string_view> askers_ = {"__has_include", "__has_include_next", "__has_embed"};
   std::set<std::string_view> operands_;
   std::vector<Include> probes_;
 };
@@ -216,10 +220,9 @@ std::vector<Include> includes_in(std::string_view source) {
     } else if (before == "#" &&
                (token.starts_with("include") || token == "import" || token == "embed")) {
       includes.push_back(tokens.include());
-    } else if (token.starts_with("__has_include") && !definition.empty() &&
-               token.data() <= &definition.back()) {
+    } else if (is_probe(token) && !definition.empty() && token.data() <= &definition.back()) {
       includes.push_back({Include::Kind::computed, "", true});
-    } else if (token == "(" && before.starts_with("__has_include")) {
+    } else if (token == "(" && is_probe(before)) {
       includes.emplace_back(tokens.include()).is_probe = true;
     }
   }
@@ -245,12 +248,17 @@ std::string as_definitions(std::span<const std::string> flags) {
 }
 
 bool has_assembler_include(std::string_view source) {
-  static const RE2 directive(R"((?i)(^|\W|\\[nt])\.(include|incbin)\s*(\\|"))", RE2::Latin1);
-  if (!RE2::PartialMatch(source, directive)) return false;
-  // Once more without the comments. In a raw string, the directive is several tokens.
+  static const RE2 hint(R"((?i)[."]inc|incbin)", RE2::Latin1);
+  static const RE2 directive(R"((?i)incbin|(^|\W|\\[nt])\.include\s*(\\|"))", RE2::Latin1);
+  if (!RE2::PartialMatch(source, hint)) return false;
+  // With no comments, and literals joined. In a raw string, the directive is several tokens.
   std::string code;
   Tokens tokens(source);
   for (std::string_view token; !(token = tokens.next()).empty();) {
+    if (token.starts_with('"') && code.ends_with("\" ")) {
+      code.resize(code.size() - 2);
+      token.remove_prefix(1);
+    }
     code.append(token).append(token == "." ? "" : " ");
   }
   return RE2::PartialMatch(code, directive);

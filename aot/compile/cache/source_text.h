@@ -15,7 +15,7 @@ struct Include {
   enum class Kind { angled, quoted, computed };
   Kind kind;
   std::string name;
-  bool is_probe = false;  // __has_include, which only asks whether the file is there
+  bool is_probe = false;  // __has_include or __has_embed, which only ask whether the file is there
 };
 
 // In order, with the probes. A probe that goes through a macro is `computed`.

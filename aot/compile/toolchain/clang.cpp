@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 #include "aot/compile/toolchain/clang_steps.h"
 #include "aot/compile/toolchain/headers.h"
@@ -100,6 +101,7 @@ class Clang : public Toolchain {
 
   Product compile(const Job& job, const Site& site) override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
+    named_files(recipe);  // before the job, which may outlast one of them
     const auto found = headers_.find(&job);
     const std::shared_ptr<Header> header =
         found == headers_.end() ? nullptr : std::move(found->second);
@@ -159,10 +161,18 @@ class Clang : public Toolchain {
     Product product{site.launch(command, {"CC_PRINT_OPTIONS=1", "CC_PRINT_OPTIONS_FILE=" + log})};
     const Steps steps = parse_steps(read_file(log).value_or(""));
     if (steps_run != nullptr) *steps_run = steps;
-    product.reads = reads_of(steps);
+    product.reads = reads_of(steps, root_, cache_ + "/tmp/");
     add_sources(recipe, site, product.reads);
     unlink(log.c_str());
     return product;
+  }
+
+  const Reads& named_files(const SourceRecipe& recipe) const {
+    return named_files_.get(Fields(recipe.flags).bytes(), [&] {
+      Arguments flags = install_.hidden_flags();
+      append(flags, recipe.flags);
+      return files_named_by_flags(flags, root_, install_.config_folders());
+    });
   }
 
   void add_sources(const SourceRecipe& recipe, const Site& site, Reads& reads) const {
@@ -177,10 +187,10 @@ class Clang : public Toolchain {
                   [&](const std::string& path) { return path.starts_with(cache_ + "/"); });
     if (!recipe.source.empty()) more.files.push_back(recipe.source);
     for (const std::string& flag : recipe.flags) {
-      if (flag.starts_with('@')) more.opaque_files.push_back(flag.substr(1));
       if (flag.starts_with("-I") && flag != "-I") more.search_path.push_back(flag.substr(2));
     }
     reads.add(more);
+    reads.add(named_files(recipe));
   }
 
   Product compile_with(const Header& header, const Job& job, const Site& site) const {
@@ -236,7 +246,7 @@ class Clang : public Toolchain {
     for (const std::string& file : header.reads.files) header.files.insert(full_path(file));
     header.sensitive_to = names_used(plan.other_defines, header.reads.files);
     header.steps = find_steps(plan, site);
-    header.reads.add(reads_of(header.steps));
+    header.reads.add(reads_of(header.steps, root_, cache_ + "/tmp/"));
     return product.process;
   }
 
@@ -284,6 +294,7 @@ class Clang : public Toolchain {
   std::string cache_;
   std::string instance_;
   std::map<const Job*, std::shared_ptr<Header>> headers_;
+  mutable Memo<Reads> named_files_;
 };
 
 }  // namespace

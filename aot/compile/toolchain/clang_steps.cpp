@@ -1,5 +1,6 @@
 #include "aot/compile/toolchain/clang_steps.h"
 
+#include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 #include "aot/compile/toolchain/hip_install.h"
 
@@ -45,21 +46,30 @@ Steps parse_steps(std::string_view text) {
   return steps;
 }
 
-Reads reads_of(const Steps& steps) {
+Reads reads_of(const Steps& steps, const std::string& root, const std::string& scratch) {
   Reads reads;
   for (const Arguments& step : steps) {
-    if (is_file(step.front())) reads.add({.opaque_files = files_of_program(step.front())});
+    if (const std::string program = path_from(root, step.front()); is_file(program)) {
+      reads.add({.opaque_files = files_of_program(program)});
+      reads.opaque_files.push_back(step.front());  // a link may come to lead elsewhere
+    }
+    // The compiler's last argument is the source.
+    const bool compiles = step.size() > 2 && step[1] == "-cc1";
+    reads.add(
+        files_named_by_step({step.begin() + 1, step.end() - (compiles ? 1 : 0)}, root, scratch));
     for (size_t i = 1; i + 1 < step.size(); ++i) {
       if (std::ranges::count(search_flags, step[i]) != 0) {
         reads.search_path.push_back(step[i + 1]);
       } else if (step[i].starts_with("-I")) {
         reads.search_path.push_back(step[i].substr(2));
+      } else if (step[i].starts_with("--embed-dir=")) {
+        reads.search_path.push_back(step[i].substr(step[i].find('=') + 1));
       } else if (step[i].starts_with("-D")) {
         reads.flags.push_back(step[i] == "-D" ? step[i + 1] : step[i]);
       } else if (step[i] == "-include" || step[i] == "-imacros") {
         reads.forced_includes.push_back(step[i + 1]);
-      } else if (step[i] == "-mlink-builtin-bitcode" || step[i] == "-mlink-bitcode-file") {
-        reads.opaque_files.push_back(step[i + 1]);
+        // The driver would take these in its place.
+        reads.missing.insert(reads.missing.end(), {step[i + 1] + ".pch", step[i + 1] + ".gch"});
       }
     }
   }

@@ -16,8 +16,8 @@ using Steps = std::vector<Arguments>;
 // Reads what -### prints, and what CC_PRINT_OPTIONS logs.
 Steps parse_steps(std::string_view text);
 
-// All but the headers themselves.
-Reads reads_of(const Steps& steps);
+// All but the headers themselves, and the files below `scratch`.
+Reads reads_of(const Steps& steps, const std::string& root, const std::string& scratch);
 
 // The folders that the driver itself put on the search path: clang's, the C++ library's and HIP's.
 Arguments system_folders(const Arguments& step);

@@ -4,7 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "aot/compile/cache/inputs.h"
+#include <re2/re2.h>
+
+#include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 #include "loader/error.h"
 #include "loader/target.h"
@@ -13,15 +15,23 @@ namespace aot {
 namespace {
 
 // Those that clang or hipcc turn into flags.
-constexpr std::array steering_variables = {
-    "CPATH",          "CPLUS_INCLUDE_PATH",  "CCC_OVERRIDE_OPTIONS",      "HIP_PATH",
-    "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH", "HIPCC_COMPILE_FLAGS_APPEND"};
+constexpr std::array steering_variables = {"CPATH",
+                                           "CPLUS_INCLUDE_PATH",
+                                           "CCC_OVERRIDE_OPTIONS",
+                                           "HIP_PATH",
+                                           "HIP_CLANG_PATH",
+                                           "HIP_DEVICE_LIB_PATH",
+                                           "HIPCC_COMPILE_FLAGS_APPEND",
+                                           "COMPILER_PATH",
+                                           "CLANG_NO_DEFAULT_CONFIG"};
 
 std::string first_bytes(const std::string& path) {
   std::string bytes(4, '\0');
   std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
   return bytes;
 }
+
+bool is_script(const std::string& path) { return first_bytes(path).starts_with("#!"); }
 
 std::string prefix_of(const std::string& program) {
   return std::string(folder_of(folder_of(real_path(program))));
@@ -76,7 +86,7 @@ std::string nearest_isa_library(const std::string& folder, const std::string& ar
 void add_programs_behind(const std::string& program, std::vector<std::string>& programs) {
   if (std::ranges::count(programs, program) != 0) return;
   programs.push_back(program);
-  if (!first_bytes(program).starts_with("#!")) return;
+  if (!is_script(program)) return;
   const std::string text = read_file(program).value_or("");
   std::string_view before;
   for (const std::string_view word : kb::split(text, " \t\n\"'=;,()[]")) {
@@ -87,6 +97,21 @@ void add_programs_behind(const std::string& program, std::vector<std::string>& p
       continue;
     if (const auto next = find_program(std::string(word), "")) add_programs_behind(*next, programs);
   }
+}
+
+std::vector<std::string> programs_behind(const std::string& program) {
+  std::vector<std::string> programs;
+  add_programs_behind(program, programs);
+  return programs;
+}
+
+std::vector<std::string> config_files(const std::vector<std::string>& folders) {
+  std::vector<std::string> files;
+  for (const std::string& folder : folders) {
+    std::ranges::copy_if(entries_of(folder), std::back_inserter(files),
+                         [](const std::string& file) { return file.ends_with(".cfg"); });
+  }
+  return files;
 }
 
 }  // namespace
@@ -156,16 +181,44 @@ Arguments HipInstall::flags(const std::string& arch, const Arguments& user_flags
   return flags;
 }
 
+std::vector<std::string> HipInstall::config_folders() const {
+  std::vector<std::string> folders;
+  for (const std::string& program : programs_behind(compiler)) {
+    folders.emplace_back(folder_of(real_path(program)));
+  }
+  // Some distributions build clang to look in these too.
+  std::ranges::copy_if(entries_of("/etc"), std::back_inserter(folders),
+                       [](const std::string& path) { return name_of(path).starts_with("clang"); });
+  const std::string own = kb::environment("HOME").value_or("") + "/.config/clang";
+  if (!real_path(own).empty()) folders.push_back(own);
+  return folders;
+}
+
+Arguments HipInstall::hidden_flags() const {
+  Arguments flags = split_words(kb::environment("HIPCC_COMPILE_FLAGS_APPEND").value_or(""));
+  const std::string edits = kb::environment("CCC_OVERRIDE_OPTIONS").value_or("");
+  for (const std::string_view edit : kb::split(kb::trim(edits), " ")) {
+    const size_t start = edit.starts_with('#') ? 2 : 1;  // after the sign that says where it goes
+    if (edit.size() > start) flags.emplace_back(edit.substr(start));
+  }
+  static const RE2 flag_file(R"((?:[\s"']@|--config[= ]["']?)([^\s"'$]+))");
+  for (const std::string& program : programs_behind(compiler)) {
+    const std::string text = is_script(program) ? read_file(program).value_or("") : "";
+    re2::StringPiece rest(text);
+    for (std::string file; RE2::FindAndConsume(&rest, flag_file, &file);)
+      flags.push_back("--config=" + file);
+  }
+  for (const std::string& file : config_files(config_folders())) flags.push_back(file);
+  return flags;
+}
+
 Id HipInstall::identity(const Store& store) const {
   Fields fields(rocm.empty(), old_bitcode.empty());
-  std::vector<std::string> programs;
-  add_programs_behind(compiler, programs);
-  for (const std::string& program : programs) {
+  for (const std::string& program : programs_behind(compiler)) {
     for (const std::string& file : files_of_program(program)) fields.add(content_id(store, file));
-    for (const std::string& file : entries_of(std::string(folder_of(real_path(program))))) {
-      if (file.ends_with(".cfg")) fields.add(content_id(store, file));
-    }
   }
+  for (const std::string& file : config_files(config_folders()))
+    fields.add(content_id(store, file));
   for (const char* variable : steering_variables)
     fields.add(kb::environment(variable).value_or(""));
   // Clang takes the C++ library of the newest GCC.

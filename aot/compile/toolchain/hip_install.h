@@ -24,6 +24,10 @@ struct HipInstall {
   std::string describe() const;
   std::string home() const;
 
+  // The flags that variables and wrapper scripts add, or bring in from configuration files.
+  Arguments hidden_flags() const;
+  std::vector<std::string> config_folders() const;
+
   // What makes ordinary HIP compile for `arch`.
   Arguments flags(const std::string& arch, const Arguments& user_flags) const;
 

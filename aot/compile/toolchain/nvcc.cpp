@@ -1,6 +1,7 @@
 // Compiles a source as CUDA, into a cubin.
 #include <unistd.h>
 
+#include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 #include "aot/compile/toolchain/instance.h"
 #include "aot/compile/toolchain/toolchain.h"
@@ -52,6 +53,16 @@ void check_macro(const std::string& text) { refuse_shell_text(text, "$`\\"); }
 void check_flag(const std::string& flag) {
   if (flag.starts_with("-D")) return check_macro(flag);
   refuse_shell_text(flag, "$`\\\"';&|<>\n");
+}
+
+Arguments flags_from_variables() {
+  Arguments flags;
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    std::ranges::move(split_words(kb::environment(variable).value_or("")),
+                      std::back_inserter(flags));
+  }
+  if (const auto compiler = kb::environment("NVCC_CCBIN")) flags.push_back("-ccbin=" + *compiler);
+  return flags;
 }
 
 class Nvcc : public Toolchain {
@@ -116,17 +127,15 @@ class Nvcc : public Toolchain {
     const std::string depfile = site.files + ".d";
     Arguments arguments = command(job, site.object());
     arguments.insert(arguments.end() - 2, {"-MD", "-MF", depfile, "-MT", "object"});
-    Product product{site.launch(arguments)};
+    const Reads named = named_files(recipe);  // before the job, which may outlast one of them
+    Product product{site.launch(arguments), named};
 
     Reads reads = {.files = parse_depfile(read_file(depfile).value_or("")),
                    .search_path = search_path(recipe),
                    .forced_includes = {"cuda_runtime.h"},
                    .flags = recipe.flags};
     std::ranges::move(define_flags(recipe), std::back_inserter(reads.flags));
-    for (const char* variable : steering_variables) {
-      const std::string flags = kb::environment(variable).value_or("");
-      for (const std::string_view flag : kb::split(flags, " ")) reads.flags.emplace_back(flag);
-    }
+    std::ranges::move(flags_from_variables(), std::back_inserter(reads.flags));
     unlink(depfile.c_str());
     reads.complete = !reads.files.empty();
     std::erase_if(reads.files, [&](const std::string& path) { return path == instance_; });
@@ -143,6 +152,17 @@ class Nvcc : public Toolchain {
     return flags;
   }
 
+  Reads named_files(const SourceRecipe& recipe) const {
+    Arguments flags = flags_from_variables();
+    flags.insert(flags.end(), recipe.flags.begin(), recipe.flags.end());
+    Reads reads = files_named_by_flags(flags, root_);
+    // -ccbin may name a program on the PATH.
+    for (const std::string& name : reads.missing) {
+      if (const auto program = find_program(name, root_)) reads.opaque_files.push_back(*program);
+    }
+    return reads;
+  }
+
   Arguments search_path(const SourceRecipe& recipe) const {
     Arguments folders = recipe.include_dirs;
     for (size_t i = 0; i < recipe.flags.size(); ++i) {
@@ -152,6 +172,11 @@ class Nvcc : public Toolchain {
       } else if (flag.starts_with("-I")) {
         folders.push_back(flag.substr(2));
       }
+    }
+    for (const char* variable : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
+      const std::string list = kb::environment(variable).value_or("");
+      if (list.empty()) continue;
+      for (const std::string_view folder : kb::split(list, ":")) folders.emplace_back(folder);
     }
     folders.insert(folders.end(), {home_ + "/include", "/usr/local/include"});
     return folders;
