@@ -7,6 +7,8 @@
 #include "aot/cli/commands.h"
 #include "aot/cli/output.h"
 #include "aot/doctor/checks.h"
+#include "aot/messages.h"
+#include "aot/plan/targets.h"
 #include "loader/text.h"
 
 namespace aot {
@@ -15,6 +17,7 @@ namespace {
 struct DoctorFlags {
   std::vector<std::string> paths;
   std::optional<std::string> compiler;
+  std::optional<std::string> targets;
   bool json = false;
 };
 
@@ -29,8 +32,23 @@ void print_finding(const Finding& finding) {
              kb::join(kb::split(text, "\n"), fmt::format("\n{:22}", "")));
 }
 
+std::set<std::string> requested_arches(const DoctorFlags& flags) {
+  std::set<std::string> arches;
+  if (flags.targets) {
+    for (const kb::Gpu& gpu : parse_gpu_list(flags.targets)) arches.insert(gpu.id.arch);
+  } else if (kb::environment("AITER_GPU_TARGETS") || kb::environment("GPU_ARCHS")) {
+    try {
+      for (const kb::Target& target : resolve_targets({}).targets) arches.insert(target.arch);
+    } catch (const kb::Error& error) {
+      print_warning(error.place(), error.cause());  // a server may have no use for them
+    }
+  }
+  return arches;
+}
+
 Exit run_doctor(const DoctorFlags& flags) {
-  const std::vector<Finding> findings = examine_host(flags.paths, flags.compiler);
+  const std::vector<Finding> findings =
+      examine_host(flags.paths, flags.compiler, requested_arches(flags));
   if (flags.json) {
     print_json([&](Json& json) {
       json.object([&] {
@@ -56,10 +74,12 @@ Command doctor_command() {
   return {
       .name = "doctor",
       .summary = "Check the toolchain, the GPU runtime, the devices, and that a bundle serves them",
-      .examples = {"doctor", "doctor builtin.kbundle",
+      .examples = {"doctor", "doctor --targets \"gfx942;gfx950\"", "doctor builtin.kbundle",
                    "doctor overlay.kbundle base.kbundle --json"},
       .options = {{"FILE", &flags->paths, "The bundle, or several as one search path"},
                   {"--compiler", &flags->compiler, "The compiler to check", "PATH"},
+                  {"--targets", &flags->targets,
+                   "The arches to compile for; by default those of a build", "T"},
                   json_option(flags->json)},
       .run = [flags] { return run_doctor(*flags); },
   };

@@ -13,7 +13,6 @@
 #include "aot/compile/files.h"
 #include "aot/compile/run/progress.h"
 #include "aot/compile/run/scheduler.h"
-#include "aot/compile/toolchain/hip_install.h"
 #include "aot/compile/toolchain/instance.h"
 #include "aot/messages.h"
 #include "aot/usage_error.h"
@@ -92,6 +91,7 @@ class Build {
     maker.toolchain = &maker == &generator_ ? make_generator(root_, *store_)
                       : &maker == &nvcc_    ? make_nvcc(options_, root_, *store_)
                                             : make_clang(options_, root_, *store_);
+    if (const std::string text = maker.toolchain->warning(); !text.empty()) print_warning("", text);
     maker.cache.emplace(*store_, Anchors{root_, maker.toolchain->home()});
   }
 
@@ -361,10 +361,6 @@ std::filesystem::path cache_folder(const CompileOptions& options) {
   }
   if (!make_writable_folder(*chosen)) throw kb::io_error(*chosen, "use it as the cache");
   return std::filesystem::absolute(*chosen);
-}
-
-std::string describe_toolchain(const CompileOptions& options) {
-  return HipInstall::find(options.compiler).describe();
 }
 
 }  // namespace aot

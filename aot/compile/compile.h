@@ -52,9 +52,6 @@ unsigned usable_threads(unsigned requested);
 // folder.
 std::filesystem::path cache_folder(const CompileOptions& options);
 
-// One line on the compiler and libraries that would build HIP. Throws if there are none.
-std::string describe_toolchain(const CompileOptions& options);
-
 // Whether a compiler that the user named is for CUDA, and not for HIP.
 inline bool names_nvcc(const std::filesystem::path& compiler) {
   return compiler.filename().native().find("nvcc") != std::string::npos;

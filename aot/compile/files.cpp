@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 
 #include "loader/descriptor.h"
 #include "loader/text.h"
@@ -35,6 +36,15 @@ bool is_file(const std::string& path) {
 
 bool is_program(const std::string& path) {
   return is_file(path) && access(path.c_str(), X_OK) == 0;
+}
+
+bool is_script(const std::string& path) { return first_bytes(path, 2) == "#!"; }
+
+std::string first_bytes(const std::string& path, size_t count) {
+  std::string bytes(count, '\0');
+  std::ifstream file(path, std::ios::binary);
+  bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
 }
 
 std::vector<std::string> entries_of(const std::string& folder) {

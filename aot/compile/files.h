@@ -16,6 +16,10 @@ std::optional<std::string> read_file(const std::string& path, struct stat* statu
 
 bool is_file(const std::string& path);
 bool is_program(const std::string& path);
+bool is_script(const std::string& path);
+
+// Up to `count` bytes; none if the file cannot be read.
+std::string first_bytes(const std::string& path, size_t count);
 
 // The paths of a folder's entries, sorted; none if it cannot be read.
 std::vector<std::string> entries_of(const std::string& folder);

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "aot/compile/compile.h"
+#include "aot/doctor/toolchain_check.h"
 #include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
 #include "bundler/selection.h"
@@ -24,18 +24,6 @@ struct Host {
   std::set<kb::Gpu> gpus;
   std::optional<kb::Gpu> active;
 };
-
-Finding check_toolchain(const std::optional<std::string>& compiler) {
-  const bool is_nvcc = compiler ? names_nvcc(*compiler) : kb::prefers_cuda();
-  try {
-    return {Level::ok, "toolchain",
-            is_nvcc ? find_nvcc({.nvcc = compiler}) : describe_toolchain({.compiler = compiler})};
-  } catch (const kb::Error& error) {
-    return {compiler ? Level::problem : Level::warning, "toolchain", error.what(),
-            fmt::format("only `build` needs one: install {}, or name a compiler with --compiler",
-                        is_nvcc ? "CUDA" : "ROCm")};
-  }
-}
 
 std::vector<kb::Gpu> driver_gpus_or_none() {
   try {
@@ -226,9 +214,18 @@ void check_bundle(kb::Bundle& bundle, const Host& host, std::vector<Finding>& fi
 }  // namespace
 
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
-                                  const std::optional<std::string>& compiler) {
-  std::vector<Finding> findings = {check_toolchain(compiler)};
-  const Host host = check_runtime(bundles.empty() ? Level::warning : Level::problem, findings);
+                                  const std::optional<std::string>& compiler,
+                                  const std::set<std::string>& arches) {
+  std::vector<Finding> on_runtime;
+  const Host host = check_runtime(bundles.empty() ? Level::warning : Level::problem, on_runtime);
+  std::set<std::string> tried = arches;
+  for (const kb::Gpu& gpu : host.gpus) {
+    if (arches.empty() && kb::find_arch(gpu.id.arch) != nullptr) tried.insert(gpu.id.arch);
+  }
+  const bool is_asked = compiler || !arches.empty();
+  std::vector<Finding> findings =
+      check_toolchains(compiler, tried, is_asked ? Level::problem : Level::warning);
+  std::ranges::move(on_runtime, std::back_inserter(findings));
   if (bundles.empty()) return findings;
   if (const auto bundle = open_and_verify(bundles, findings)) check_bundle(*bundle, host, findings);
   return findings;

@@ -2,23 +2,18 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "aot/doctor/finding.h"
+
 namespace aot {
 
-struct Finding {
-  // A warning is about something that the user may not need, such as a compiler on a server.
-  enum class Level { ok, warning, problem };
-
-  Level level;
-  std::string subject;
-  std::string text;
-  std::string cure;  // empty only if it is ok
-};
-
-// `bundles` is one search path, and may be empty.
+// `bundles` is one search path, and may be empty. With no `arches` to compile for, those of the
+// host's GPUs are tried.
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
-                                  const std::optional<std::string>& compiler);
+                                  const std::optional<std::string>& compiler,
+                                  const std::set<std::string>& arches);
 
 }  // namespace aot

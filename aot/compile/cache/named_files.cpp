@@ -1,7 +1,6 @@
 #include "aot/compile/cache/named_files.h"
 
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 #include <llvm/Support/CommandLine.h>
@@ -99,10 +98,7 @@ class Scan {
   void add_file(const std::string& path) {
     reads.opaque_files.push_back(path);
     if (!scanned_.insert(real_path(path_from(root_, path))).second) return;
-    std::string text(max_flag_file_bytes + 1, '\0');
-    std::ifstream file(path_from(root_, path), std::ios::binary);
-    text.resize(file.read(text.data(), std::ssize(text)).gcount());
-
+    const std::string text = first_bytes(path_from(root_, path), max_flag_file_bytes + 1);
     const bool is_text = text.find('\0') == std::string::npos;
     const bool is_plugin = !is_text && name_of(path).find(".so") != std::string_view::npos;
     if (is_plugin || text.starts_with("!<thin>") ||

@@ -59,6 +59,9 @@ class Clang : public Toolchain {
         cache_(store.folder()),
         instance_(write_instance_source(cache_)) {}
 
+  std::string description() const override { return install_.describe(); }
+  std::string warning() const override { return install_.rocm.warning; }
+
   std::string home() const override { return install_.home(); }
 
   JobKey key(const Job& job) override {
@@ -113,6 +116,10 @@ class Clang : public Toolchain {
     // Only the ordinary command may fail a job, since that is the one the user is shown.
     Product product = run_driver(command(job, site.object()), {}, recipe, site);
     if (has_header && product.process.ok()) header->misleads = true;
+    if (product.process.output.find("invalid target ID") != std::string::npos) {
+      product.process.how += ": " + install_.compiler + " is older than " + job.arch +
+                             ", so use a newer ROCm, or name a newer clang with --compiler";
+    }
     return product;
   }
 
@@ -131,8 +138,7 @@ class Clang : public Toolchain {
                          "-ffile-prefix-map=./=",
                          "-ffile-prefix-map=" + root_ + "/=",
                          "-ffile-prefix-map=" + cache_ + "=aiter-aot"};
-    append(command, install_.flags(arch, recipe.flags));
-    append(command, recipe.flags);
+    append(command, install_.named_by(recipe.flags).flags(arch, recipe.flags));
     for (const std::string& folder : recipe.include_dirs) command.push_back("-I" + as_path(folder));
     return command;
   }
@@ -257,7 +263,7 @@ class Clang : public Toolchain {
       return false;
     }
     Arguments folders = system_folders(steps[0]);
-    if (!install_.rocm.empty()) folders.push_back(install_.rocm + "/include/hip");
+    if (!install_.rocm.root.empty()) folders.push_back(install_.rocm.root + "/include/hip");
     for (std::string& folder : folders) folder = real_path(folder);
     std::erase(folders, "");
     return std::ranges::all_of(reads.files, [&](const std::string& file) {

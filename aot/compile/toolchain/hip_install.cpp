@@ -1,6 +1,5 @@
 #include "aot/compile/toolchain/hip_install.h"
 
-#include <fstream>
 #include <set>
 #include <utility>
 
@@ -25,51 +24,27 @@ constexpr std::array steering_variables = {"CPATH",
                                            "COMPILER_PATH",
                                            "CLANG_NO_DEFAULT_CONFIG"};
 
-std::string first_bytes(const std::string& path) {
-  std::string bytes(4, '\0');
-  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
-  return bytes;
-}
-
-bool is_script(const std::string& path) { return first_bytes(path).starts_with("#!"); }
+bool is_elf(const std::string& path) { return first_bytes(path, 4) == "\177ELF"; }
 
 std::string prefix_of(const std::string& program) {
   return std::string(folder_of(folder_of(real_path(program))));
 }
 
-std::optional<std::string> clang_in(const std::string& rocm) {
-  for (const char* place : {"/lib/llvm/bin/clang", "/llvm/bin/clang", "/bin/clang"}) {
-    if (is_program(rocm + place)) return rocm + place;
-  }
-  return std::nullopt;
+bool are_old(const std::string& device_libraries) {
+  return is_file(device_libraries + "/ocml.bc") &&
+         !is_file(device_libraries + "/oclc_abi_version_600.bc");
 }
 
-// Debian spreads HIP over /usr, where clang finds it unaided.
-bool is_rocm(const std::string& folder) {
-  return folder != "/usr" && is_file(folder + "/include/hip/hip_runtime.h");
-}
-
-std::string find_rocm(const std::string& compiler) {
-  const std::string program = real_path(compiler);
-  for (std::string_view folder = program; !(folder = folder_of(folder)).empty();) {
-    if (is_rocm(std::string(folder)) && clang_in(std::string(folder))) return std::string(folder);
-  }
-  for (const char* variable : {"ROCM_PATH", "ROCM_HOME"}) {
-    // A variable that leads to no ROCm is how to do without the one in /opt.
-    if (const auto folder = kb::environment(variable)) {
-      return is_rocm(real_path(*folder)) ? real_path(*folder) : "";
-    }
-  }
-  return is_rocm("/opt/rocm") ? real_path("/opt/rocm") : "";
-}
-
-std::string find_old_bitcode() {
+std::string debian_12_device_libraries() {
   for (const char* machine : {"x86_64", "aarch64", "powerpc64le"}) {
     std::string folder = std::string("/usr/lib/") + machine + "-linux-gnu/amdgcn/bitcode";
-    if (is_file(folder + "/ocml.bc") && !is_file(folder + "/oclc_abi_version_600.bc"))
-      return folder;
+    if (are_old(folder)) return folder;
   }
   return "";
+}
+
+bool is_given(const Arguments& flags, std::string_view flag) {
+  return std::ranges::count(flags, flag) != 0;
 }
 
 // Each of these files holds one constant, and the libraries only ask which generation it is of.
@@ -79,6 +54,27 @@ std::string nearest_isa_library(const std::string& folder, const std::string& ar
   if (arch == "gfx9-generic") return "oclc_isa_version_900";
   if (arch == "gfx10-1-generic") return "oclc_isa_version_1010";
   return arch.starts_with("gfx9") ? "oclc_isa_version_940" : "oclc_isa_version_1030";
+}
+
+// They predate code object v6 and most of today's arches, so clang cannot choose among them.
+Arguments flags_for_old_libraries(const std::string& folder, const std::string& arch, bool wave64,
+                                  const Arguments& user_flags) {
+  // hip_fp16.h counts on clang's headers for these two, which have since dropped them.
+  Arguments flags = {"-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph",
+                     "-D__llvm_amdgcn_rcp_2f16(x)=((_Float16)1/(x))"};
+  // The calling convention of v6 is that of v5.
+  if (!kb::is_generic(arch)) flags.emplace_back("-mcode-object-version=5");
+  if (is_given(user_flags, "-nogpulib") || is_given(user_flags, "--no-offloadlib")) return flags;
+  flags.push_back("--rocm-device-lib-path=" + folder);
+  const bool flushes = is_given(user_flags, "-fgpu-flush-denormals-to-zero");
+  for (const std::string& library :
+       Arguments{"hip", "ocml", "ockl", flushes ? "oclc_daz_opt_on" : "oclc_daz_opt_off",
+                 "oclc_unsafe_math_off", "oclc_finite_only_off", "oclc_correctly_rounded_sqrt_on",
+                 wave64 ? "oclc_wavefrontsize64_on" : "oclc_wavefrontsize64_off",
+                 nearest_isa_library(folder, arch), "oclc_abi_version_500"}) {
+    flags.push_back("--hip-device-lib=" + library + ".bc");
+  }
+  return flags;
 }
 
 // A program and, if it is a script, the compilers that it names and whatever it hands over to with
@@ -124,60 +120,72 @@ HipInstall HipInstall::find(const std::optional<std::filesystem::path>& asked) {
     if (!compiler && is_program(*asked)) compiler = path_from(here, asked->native());
     if (!compiler) throw kb::Error("--compiler", kb::quote(asked->native()) + " is not a program");
   }
-  HipInstall install{.rocm = find_rocm(compiler.value_or(""))};
-  if (!compiler && !install.rocm.empty()) compiler = clang_in(install.rocm);
+  HipInstall install{.rocm = Rocm::find(compiler.value_or(""))};
+  if (!compiler) compiler = install.rocm.clang();
   if (!compiler) compiler = find_program("clang-22", here);
   if (!compiler) {
     throw kb::Error(
-        "found no HIP compiler: no clang in ROCM_PATH or /opt/rocm, and no clang-22 on the PATH. "
+        "found no HIP compiler: no ROCm with a clang, and no clang-22 on the PATH. "
         "Name one with --compiler, or on Debian install clang-22, lld-22, libamdhip64-dev and "
         "rocm-device-libs");
   }
   install.compiler = *compiler;
   const std::string program = real_path(*compiler);
-  install.is_clang = first_bytes(program) == "\177ELF" &&
-                     (name_of(program).starts_with("clang") || name_of(program) == "amdllvm");
-  if (install.rocm.empty()) install.old_bitcode = find_old_bitcode();
+  install.is_clang =
+      is_elf(program) && (name_of(program).starts_with("clang") || name_of(program) == "amdllvm");
+  install.device_libraries =
+      install.rocm.root.empty() ? debian_12_device_libraries() : install.rocm.device_libraries();
   return install;
 }
 
 std::string HipInstall::describe() const {
   const std::string program = compiler + (is_clang ? "" : " (a wrapper)");
-  if (!rocm.empty()) return program + ", with the ROCm in " + rocm;
-  if (old_bitcode.empty()) return program + ", with the HIP that it finds itself";
-  return program + ", with Debian's HIP headers and the device libraries in " + old_bitcode;
+  if (!rocm.root.empty()) return program + ", with the ROCm in " + rocm.root;
+  if (device_libraries.empty()) return program + ", with the HIP that it finds itself";
+  return program + ", with Debian's HIP headers and the device libraries in " + device_libraries;
 }
 
 std::string HipInstall::home() const {
-  if (!rocm.empty()) return rocm;
+  if (!rocm.root.empty()) return rocm.root;
   return is_clang ? prefix_of(compiler) : "";
 }
 
-Arguments HipInstall::flags(const std::string& arch, const Arguments& user_flags) const {
-  const auto is_given = [&](const char* flag) { return std::ranges::count(user_flags, flag) != 0; };
-  const bool wave64 = kb::wave_size(arch) == 64 || is_given("-mwavefrontsize64");
-  Arguments flags;
-  if (!rocm.empty()) flags.push_back("--rocm-path=" + rocm);
-  // HIP's headers before 7.0 need this macro, and clang 22 no longer has it.
-  if (rocm.empty() || !real_path(compiler).starts_with(rocm + "/")) {
-    flags.push_back(std::string("-D__AMDGCN_WAVEFRONT_SIZE=") + (wave64 ? "64" : "32"));
+HipInstall HipInstall::named_by(const Arguments& user_flags) const {
+  constexpr std::string_view prefix = "--rocm-path=";
+  HipInstall install = *this;
+  for (const std::string& flag : user_flags) {
+    if (!flag.starts_with(prefix) || real_path(flag.substr(prefix.size())) == "/usr") continue;
+    install.rocm = {flag.substr(prefix.size())};
+    const std::string own = install.rocm.device_libraries();
+    if (!own.empty()) install.device_libraries = own;
   }
-  if (old_bitcode.empty()) return flags;
+  return install;
+}
 
-  // hip_fp16.h counts on clang's headers for these two, which have since dropped them.
-  flags.emplace_back("-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph");
-  flags.emplace_back("-D__llvm_amdgcn_rcp_2f16(x)=((_Float16)1/(x))");
-  // These libraries predate v6, whose calling convention is that of v5, and most of today's arches.
-  if (!kb::is_generic(arch)) flags.emplace_back("-mcode-object-version=5");
-  if (is_given("-nogpulib") || is_given("--no-offloadlib")) return flags;
-  flags.push_back("--rocm-device-lib-path=" + old_bitcode);
-  for (const std::string& library :
-       Arguments{"hip", "ocml", "ockl", "oclc_daz_opt_off", "oclc_unsafe_math_off",
-                 "oclc_finite_only_off", "oclc_correctly_rounded_sqrt_on",
-                 wave64 ? "oclc_wavefrontsize64_on" : "oclc_wavefrontsize64_off",
-                 nearest_isa_library(old_bitcode, arch), "oclc_abi_version_500"}) {
-    flags.push_back("--hip-device-lib=" + library + ".bc");
+Arguments HipInstall::flags(const std::string& arch, const Arguments& user_flags) const {
+  const bool wave64 = kb::wave_size(arch) == 64 || is_given(user_flags, "-mwavefrontsize64");
+  const bool is_rocms_own = !rocm.root.empty() && real_path(compiler).starts_with(rocm.root + "/");
+  Arguments flags;
+  const auto add = [&](const Arguments& more) {
+    flags.insert(flags.end(), more.begin(), more.end());
+  };
+  if (!rocm.root.empty()) add({"--rocm-path=" + rocm.root});
+  // Clang would take it for HIP 3.5, and leave out its own headers for HIP.
+  if (!rocm.root.empty() && !rocm.has_version_file() && !rocm.hip_version().empty()) {
+    add({"--hip-version=" + rocm.hip_version()});
   }
+  // HIP's headers before 7.0 need this macro, and clang 22 no longer has it.
+  if (!is_rocms_own) add({std::string("-D__AMDGCN_WAVEFRONT_SIZE=") + (wave64 ? "64" : "32")});
+  if (!is_rocms_own && are_old(device_libraries)) {
+    add(flags_for_old_libraries(device_libraries, arch, wave64, user_flags));
+  } else if (!device_libraries.empty() && device_libraries != rocm.root + "/amdgcn/bitcode" &&
+             !kb::environment("HIP_DEVICE_LIB_PATH")) {
+    // With --rocm-path, clang looks in that one folder.
+    add({"--rocm-device-lib-path=" + device_libraries});
+  }
+  add(user_flags);
+  // --rocm-path puts its headers last, behind a distribution's HIP in /usr/include.
+  if (!rocm.root.empty()) add({"-isystem", rocm.root + "/include"});
   return flags;
 }
 
@@ -213,7 +221,9 @@ Arguments HipInstall::hidden_flags() const {
 }
 
 Id HipInstall::identity(const Store& store) const {
-  Fields fields(rocm.empty(), old_bitcode.empty());
+  // Which of a ROCm's folders holds them, and not where the ROCm is.
+  Fields fields(rocm.root.empty(),
+                device_libraries.substr(std::min(rocm.root.size(), device_libraries.size())));
   for (const std::string& program : programs_behind(compiler)) {
     for (const std::string& file : files_of_program(program)) fields.add(content_id(store, file));
   }
@@ -228,7 +238,7 @@ Id HipInstall::identity(const Store& store) const {
 
 std::vector<std::string> files_of_program(const std::string& program) {
   std::set<std::string> libraries;
-  if (first_bytes(program) == "\177ELF") {
+  if (is_elf(program)) {
     for (const std::string& path : entries_of(prefix_of(program) + "/lib")) {
       if (name_of(path).starts_with("libLLVM.so.") ||
           name_of(path).starts_with("libclang-cpp.so.")) {

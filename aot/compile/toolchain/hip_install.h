@@ -9,14 +9,15 @@
 
 #include "aot/compile/cache/store.h"
 #include "aot/compile/run/process.h"
+#include "aot/compile/toolchain/rocm.h"
 
 namespace aot {
 
 struct HipInstall {
-  std::string compiler;     // as it is to be run
-  bool is_clang = false;    // and not some program that stands in front of one
-  std::string rocm;         // the root of a ROCm install, if there is one
-  std::string old_bitcode;  // else the folder of Debian 12's device libraries, which need help
+  std::string compiler;   // as it is to be run
+  bool is_clang = false;  // and not some program that stands in front of one
+  Rocm rocm;
+  std::string device_libraries;  // their folder; empty where clang is left to find them
 
   // `asked`, else ROCm's clang, else clang-22. Throws if there is none.
   static HipInstall find(const std::optional<std::filesystem::path>& asked);
@@ -28,7 +29,10 @@ struct HipInstall {
   Arguments hidden_flags() const;
   std::vector<std::string> config_folders() const;
 
-  // What makes ordinary HIP compile for `arch`.
+  // With the ROCm that a --rocm-path among the flags names, if there is one.
+  HipInstall named_by(const Arguments& user_flags) const;
+
+  // `user_flags`, amid what makes ordinary HIP compile for `arch`.
   Arguments flags(const std::string& arch, const Arguments& user_flags) const;
 
   // Changes with the compiler's bytes and with whatever else steers it, and not with its path.

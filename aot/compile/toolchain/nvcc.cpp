@@ -86,6 +86,7 @@ class Nvcc : public Toolchain {
   }
 
   std::string home() const override { return home_; }
+  std::string description() const override { return nvcc_; }
 
   JobKey key(const Job& job) override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);

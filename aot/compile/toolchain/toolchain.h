@@ -61,6 +61,10 @@ class Toolchain {
   // empty.
   virtual std::string home() const { return ""; }
 
+  // For people: what it is, and what may surprise them about how it was chosen.
+  virtual std::string description() const { return ""; }
+  virtual std::string warning() const { return ""; }
+
   virtual JobKey key(const Job& job) = 0;
 
   // The ordinary command for the job, which a user can run in the project's root.
