@@ -1,6 +1,7 @@
 #include "bundler/code_object.h"
 
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 #include <llvm/BinaryFormat/MsgPackDocument.h>
@@ -8,7 +9,7 @@
 
 #include "loader/error.h"
 #include "loader/format/layout.h"
-#include "loader/runtime/cubin.h"
+#include "loader/runtime/image.h"
 #include "loader/text.h"
 
 namespace bundler {
@@ -193,6 +194,21 @@ CodeObjectInfo inspect_code_object(kb::Bytes bytes, const std::string& place) {
 
 CodeObjectInfo skim_code_object(kb::Bytes bytes, const std::string& place) {
   return inspect(bytes, place, /*skims=*/true);
+}
+
+void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::string& place) try {
+  std::set<std::string> described;
+  for (kb::Signature& kernel : kb::read_kernels(bytes)) described.insert(std::move(kernel.symbol));
+  for (const KernelInfo& kernel : info.kernels) {
+    if (described.erase(kernel.symbol) != 0) continue;
+    throw kb::Error("the kernel " + kb::quote(kernel.symbol) +
+                    " is not in the object's .amdgpu_metadata, so it cannot be loaded");
+  }
+  if (described.empty()) return;
+  throw kb::Error("the object's metadata has a kernel " + kb::quote(*described.begin()) +
+                  " with no exported descriptor, so it cannot be loaded");
+} catch (const kb::Error& error) {
+  throw kb::Error(place, error.what());
 }
 
 bool is_for_gpu(kb::Bytes bytes) {

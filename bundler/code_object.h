@@ -50,6 +50,10 @@ CodeObjectInfo inspect_code_object(kb::Bytes bytes, const std::string& place);
 // The same, but with only the target and the kernels' symbols, which is far quicker.
 CodeObjectInfo skim_code_object(kb::Bytes bytes, const std::string& place);
 
+// Throws an Error at `place` unless the loader, which goes by the metadata, will find the kernels
+// that `info` lists.
+void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::string& place);
+
 // Whether `bytes` starts as an ELF file for a GPU, sound or not.
 bool is_for_gpu(kb::Bytes bytes);
 

@@ -11,6 +11,7 @@ namespace bundler {
 
 std::string describe_kernel(const Kernel& kernel) {
   std::string origin = kernel.object.empty() ? "external" : kernel.symbol + " in " + kernel.object;
+  if (!kernel.unit_objects.empty()) origin += ", of the unit " + kb::join(kernel.unit_objects, " ");
   for (const auto& [name, value] : kernel.settings) origin += fmt::format(", {}={}", name, value);
   return fmt::format("{} ({})", kernel.name, origin);
 }

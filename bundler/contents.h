@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,12 @@ struct Kernel {
   std::string object;  // empty, like `symbol`, for an external kernel
   std::string symbol;
   std::map<std::string, std::string> settings;
+  std::vector<std::string> unit_objects;  // empty unless it is a unit; `object` is one of them
+
+  std::span<const std::string> objects() const {
+    if (!unit_objects.empty()) return unit_objects;
+    return {&object, object.empty() ? 0U : 1U};
+  }
 
   auto operator<=>(const Kernel&) const = default;
 };

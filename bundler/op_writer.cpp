@@ -53,8 +53,13 @@ class TableWriter {
   TableWriter(const kb::Schema& schema, IndexWriter& index) : schema_(schema), index_(index) {}
 
   void write(const kb::Target& target, const SortedTable& table, GridCells& tables) {
-    for (const Row* row : table.rows)
+    const auto is_unit = [](const Kernel& kernel) { return !kernel.unit_objects.empty(); };
+    has_units_ = table.default_kernel != nullptr && is_unit(*table.default_kernel);
+    for (const Row* row : table.rows) {
       most_kernels_ = std::max(most_kernels_, row->choice->kernels.size());
+      has_units_ |= std::ranges::any_of(row->choice->kernels, is_unit);
+    }
+    kernels_ = GridCells(layout::Kernels::count + (has_units_ ? 1 : 0));
     choices_ = GridCells(schema_.config.size() + most_kernels_);
     GridCells rows(layout::Rows::first_key + schema_.key.size());
     for (const Row* row : table.rows) rows.add(encoded_rows_.emplace_back(encode(*row)));
@@ -107,8 +112,12 @@ class TableWriter {
       for (const auto& [name, value] : kernel.settings) {
         settings.add({index_.text(name), index_.text(value)});
       }
-      kernels_.add({index_.text(kernel.name), index_.text(kernel.object),
-                    index_.text(kernel.symbol), index_.grid(settings)});
+      Cells cells = {index_.text(kernel.name), index_.text(kernel.object),
+                     index_.text(kernel.symbol), index_.grid(settings)};
+      GridCells objects(layout::Texts::count);
+      for (const std::string& object : kernel.unit_objects) objects.add({index_.text(object)});
+      if (has_units_) cells.push_back(index_.grid(objects));
+      kernels_.add(cells);
     }
     return entry->second;
   }
@@ -169,12 +178,13 @@ class TableWriter {
   const kb::Schema& schema_;
   IndexWriter& index_;
   size_t most_kernels_ = 0;
+  bool has_units_ = false;
   std::vector<Cells> encoded_rows_;
   std::set<std::string_view> key_texts_;
   GridCells choices_{0};
   std::map<Cells, uint64_t> choice_numbers_;
   std::unordered_map<const Choice*, uint64_t> known_choices_;
-  GridCells kernels_{layout::Kernels::count};
+  GridCells kernels_{0};
   std::map<Kernel, uint64_t> kernel_references_;
 };
 

@@ -64,9 +64,11 @@ void require_code(const Contents& contents, const ObjectUsers& users, const Sele
 ObjectUsers::ObjectUsers(const Contents& contents) {
   for (const Object& object : contents.objects) add_object(object.name, object.target);
   const auto add = [&](const kb::Target& target, const Kernel& kernel) {
-    if (kernel.object.empty() || !users_[kernel.object].insert(target).second) return;
-    for (const kb::Variant& variant : contents.variants) {
-      if (variant.arch == target.arch) users_[variant.name_for(kernel.object)].insert(target);
+    for (const std::string& object : kernel.objects()) {
+      if (!users_[object].insert(target).second) continue;
+      for (const kb::Variant& variant : contents.variants) {
+        if (variant.arch == target.arch) users_[variant.name_for(object)].insert(target);
+      }
     }
   };
   for (const auto& [name, op] : contents.ops) {

@@ -11,6 +11,7 @@ Kernel to_kernel(const kb::KernelRecord& record) {
   Kernel kernel = {std::string(record.name), std::string(record.object),
                    std::string(record.symbol)};
   for (const auto& [name, value] : record.settings) kernel.settings.emplace(name, value);
+  kernel.unit_objects.assign(record.unit_objects.begin(), record.unit_objects.end());
   return kernel;
 }
 

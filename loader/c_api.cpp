@@ -82,6 +82,10 @@ kb_key_type public_type(kb::ColumnType type) {
 
 const kb::Gpu& active_gpu() { return kb::runtime().gpu(kb::runtime().active_device()); }
 
+kb::Gpu gpu_or_active(const char* target) {
+  return target != nullptr ? kb::parse_any_gpu(target) : active_gpu();
+}
+
 kb_status check_capacity(const void* buffer, size_t capacity, size_t needed, size_t* size) {
   *size = needed;
   if (buffer == nullptr && capacity != 0) return fail(KB_INVALID_ARGUMENT, "the buffer is NULL");
@@ -92,6 +96,12 @@ kb_status copy_text(const std::string& text, char* buffer, size_t capacity, size
   const kb_status status = check_capacity(buffer, capacity, text.size() + 1, size);
   if (status == KB_OK) std::memcpy(buffer, text.c_str(), text.size() + 1);
   return status;
+}
+
+kb_status copy_lines(const std::set<std::string>& names, char* buffer, size_t capacity,
+                     size_t* size) {
+  const auto line = [](const std::string& name) { return name + "\n"; };
+  return copy_text(kb::join(names, "", line), buffer, capacity, size);
 }
 
 }  // namespace
@@ -142,22 +152,27 @@ kb_status kb_list(kb_bundle* bundle, kb_listing what, char* buffer, size_t capac
     if (what == KB_LIST_OBJECTS) return bundle->path().object_names();
     throw kb::Error("unknown listing");
   };
-  const auto line = [](const std::string& name) { return name + "\n"; };
-  return guard([&] { return copy_text(kb::join(names(), "", line), buffer, capacity, size); },
-               bundle, size);
+  return guard([&] { return copy_lines(names(), buffer, capacity, size); }, bundle, size);
 }
 
 kb_status kb_read_object(kb_bundle* bundle, const char* target, const char* name, void* buffer,
                          size_t capacity, size_t* size) {
   const auto read = [&] {
-    const kb::Gpu gpu = target != nullptr ? kb::parse_any_gpu(target) : active_gpu();
-    const auto [file, frame] = bundle->path().find_objects(gpu, name).front();
+    const auto [file, frame] = bundle->path().find_objects(gpu_or_active(target), name).front();
     const kb_status status =
         check_capacity(buffer, capacity, file->frames().entry(frame).size, size);
     if (status == KB_OK) file->frames().read(frame, static_cast<char*>(buffer));
     return status;
   };
   return guard(read, bundle, name, size);
+}
+
+kb_status kb_object_symbols(kb_bundle* bundle, const char* target, const char* name, char* buffer,
+                            size_t capacity, size_t* size) {
+  const auto list = [&] {
+    return copy_lines(bundle->path().symbols(gpu_or_active(target), name), buffer, capacity, size);
+  };
+  return guard(list, bundle, name, size);
 }
 
 kb_status kb_set_cache_budget(kb_bundle* bundle, size_t bytes) {
@@ -260,6 +275,16 @@ const char* kb_kernel_name(const kb_kernel* kernel) {
 const char* kb_kernel_object(const kb_kernel* kernel) {
   if (kernel == nullptr || unwrap(kernel).is_external()) return nullptr;
   return unwrap(kernel).record().object.data();
+}
+
+kb_status kb_kernel_objects(const kb_kernel* kernel, size_t index, const char** object) {
+  const auto get = [&] {
+    const std::span objects = unwrap(kernel).record().objects();
+    if (index >= objects.size()) return fail(KB_NOT_FOUND, "the kernel has no such object");
+    *object = objects[index].data();
+    return KB_OK;
+  };
+  return guard(get, kernel, object);
 }
 
 kb_status kb_kernel_get(const kb_kernel* kernel, const char* setting, kb_value* out) {

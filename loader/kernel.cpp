@@ -31,6 +31,10 @@ const Function& Kernel::load() const {
   }
   const size_t device = runtime().active_device();
   return functions_[device].get([&] {
+    if (!record_.unit_objects.empty() && record_.symbol == layout::several_kernels) {
+      throw Error(quote(record_.name) +
+                  " is a unit of several kernels: take one by its object and its symbol");
+    }
     const Gpu& gpu = runtime().gpu(device);
     if (!arch_.empty() && !suitability({arch_}, gpu.id)) {
       throw Error(quote(record_.name) + " was looked up for " + arch_ +
@@ -39,6 +43,13 @@ const Function& Kernel::load() const {
     return std::make_unique<Function>(
         modules_.find_function(device, record_.object, record_.symbol));
   });
+}
+
+void Kernel::preload() const {
+  if (!is_external() && record_.symbol != layout::several_kernels) load();
+  for (const std::string_view object : record_.unit_objects) {
+    modules_.load_all(runtime().active_device(), object);
+  }
 }
 
 void Kernel::launch(const kb_launch_config& config, std::span<const kb_argument> arguments) const {

@@ -23,8 +23,9 @@ class Kernel {
   const KernelRecord& record() const { return record_; }
   bool is_external() const { return record_.object.empty(); }
 
-  // All three are for the active device.
+  // All four are for the active device.
   const Function& load() const;
+  void preload() const;  // every kernel of a unit, and nothing of an external kernel
   void launch(const kb_launch_config& config, std::span<const kb_argument> arguments) const;
   void launch_packed(const kb_launch_config& config, Bytes arguments) const;
 

@@ -68,6 +68,12 @@ Function Modules::find_function(size_t device, std::string_view object, std::str
               "there is no kernel " + quote(symbol) + " in " + describe(object, device));
 }
 
+void Modules::load_all(size_t device, std::string_view object) {
+  for (const std::string& symbol : path_.symbols(runtime().gpu(device), object)) {
+    find_function(device, object, symbol);
+  }
+}
+
 std::optional<Function> Modules::find_in(size_t device, const ObjectLocation& location,
                                          std::string_view symbol, bool& loaded_now) {
   auto lock = lock_modules();

@@ -84,7 +84,7 @@ kb_row Route::fall_back(const kb_value* key) const {
 void Route::preload() const {
   const auto load_all = [](const ServedTable& table) {
     for (uint64_t number = 0; number < table.kernel_count(); ++number) {
-      if (!table.kernel(number).object.empty()) table.handle(number).load();
+      table.handle(number).preload();
     }
   };
   std::ranges::for_each(own_, load_all);

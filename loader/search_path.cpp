@@ -1,6 +1,7 @@
 #include "loader/search_path.h"
 
 #include "loader/error.h"
+#include "loader/runtime/image.h"
 #include "loader/text.h"
 
 namespace kb {
@@ -86,6 +87,16 @@ std::vector<ObjectLocation> SearchPath::find_objects(const Gpu& gpu,
   if (!found.empty()) return found;
   require_support(gpu);
   throw Error(KB_NOT_FOUND, name(), "there is no object " + quote(object) + " for " + gpu.str());
+}
+
+std::set<std::string> SearchPath::symbols(const Gpu& gpu, std::string_view object) const {
+  std::set<std::string> symbols;
+  for (const auto [file, frame] : find_objects(gpu, object)) {
+    for (Signature& kernel : read_kernels(file->frames().read(frame))) {
+      symbols.insert(std::move(kernel.symbol));
+    }
+  }
+  return symbols;
 }
 
 }  // namespace kb

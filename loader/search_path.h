@@ -39,6 +39,9 @@ class SearchPath {
   // The object in each file that has it, in order. Throws if none does.
   std::vector<ObjectLocation> find_objects(const Gpu& gpu, std::string_view object) const;
 
+  // Of the kernels in all those objects.
+  std::set<std::string> symbols(const Gpu& gpu, std::string_view object) const;
+
  private:
   std::vector<std::unique_ptr<BundleFile>> files_;
 };

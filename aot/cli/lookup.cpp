@@ -87,6 +87,11 @@ void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
   json_objects(json, "kernels", answer.kernels, [&](const Answer::Kernel& kernel) {
     json.attribute("name", json_text(kernel.name));
     json.attribute("object", nullable(kernel.object));
+    if (!kernel.unit_objects.empty()) {
+      json.attributeArray("objects", [&] {
+        for (const std::string& object : kernel.unit_objects) json.value(json_text(object));
+      });
+    }
     json.attribute("arch", answer.target.arch);
     if (!kernel.settings.empty())
       json.attributeObject("settings", [&] { write_pairs(kernel.settings); });
@@ -112,8 +117,11 @@ void print_answer(const Answer& answer) {
                    answer.match == KB_MATCH_BORROWED ? ", from " + answer.tuned_for.str() : "")}};
   if (!answer.cells.empty()) lines.push_back({"row", pairs(answer.cells)});
   for (const Answer::Kernel& kernel : answer.kernels) {
-    lines.push_back(
-        {"kernel", kernel.name + (kernel.object.empty() ? ", external" : ", in " + kernel.object)});
+    const std::string origin = !kernel.unit_objects.empty() ? "a unit"
+                               : kernel.object.empty()      ? "external"
+                                                            : "in " + kernel.object;
+    lines.push_back({"kernel", kernel.name + ", " + origin});
+    for (const std::string& object : kernel.unit_objects) lines.push_back({"object", object});
     if (!kernel.settings.empty()) lines.push_back({"settings", pairs(kernel.settings)});
   }
   print_columns(lines);

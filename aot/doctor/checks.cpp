@@ -131,8 +131,8 @@ Finding check_tables(kb::Bundle& bundle, const kb::Gpu& gpu) {
     for (const kb::Table& table : route.own_tables()) {
       own_rows += table.size();
       for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
-        const std::string_view object = table.kernel(kernel).object;
-        if (!object.empty()) path.find_objects(gpu, object);
+        const kb::KernelRecord record = table.kernel(kernel);
+        for (const std::string_view object : record.objects()) path.find_objects(gpu, object);
       }
     }
     const auto has_rows = [](const kb::Table& table) { return table.size() != 0; };

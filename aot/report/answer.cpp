@@ -45,7 +45,8 @@ Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, ui
     const kb::KernelRecord& record = kernel->record();
     answer.kernels.push_back({std::string(record.name),
                               std::string(record.object),
-                              {record.settings.begin(), record.settings.end()}});
+                              {record.settings.begin(), record.settings.end()},
+                              {record.unit_objects.begin(), record.unit_objects.end()}});
   }
   return answer;
 }

@@ -16,6 +16,7 @@ struct Answer {
     std::string name;
     std::string object;  // empty for an external kernel
     Pairs settings;
+    std::vector<std::string> unit_objects;
   };
 
   kb_match match = KB_MATCH_NONE;

@@ -143,7 +143,7 @@ TableCoverage measure_table(const kb::Table& table, const kb::Target& target,
   for (uint64_t number = 0; number < table.kernel_count(); ++number) {
     const kb::KernelRecord kernel = table.kernel(number);
     is_external_by_name[kernel.name] = kernel.object.empty();
-    if (!kernel.object.empty()) objects.emplace(kernel.object);
+    for (const std::string_view object : kernel.objects()) objects.emplace(object);
   }
   coverage.kernels = is_external_by_name.size();
   for (const auto& [name, is_external] : is_external_by_name)

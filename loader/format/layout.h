@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 namespace kb::layout {
 
@@ -76,10 +77,13 @@ struct Bands { enum : size_t { column, min, max, guard_column, guard_min, action
 struct Tables { enum : size_t { arch, cu_count, rows, choices, kernels, key_texts, hash_indexes,
                                 default_kernel, default_is_shared, count }; };
 struct Rows { enum : size_t { tuned_cu_count, is_shared, rank, blanks, choice, first_key }; };
-struct Kernels { enum : size_t { name, object, symbol, settings, count }; };
+struct Kernels { enum : size_t { name, object, symbol, settings, count, objects = count }; };
 struct Settings { enum : size_t { name, value, count }; };
 struct HashIndexes { enum : size_t { ignored, blanks, slots, count }; };
 // clang-format on
+
+// The symbol of a unit that has several kernels, and none that stands for it.
+constexpr std::string_view several_kernels = "*";
 
 // An object's name keeps the front and the back of the name before it, except at these intervals.
 constexpr uint64_t name_restart_interval = 16;

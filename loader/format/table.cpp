@@ -233,6 +233,10 @@ KernelRecord Table::kernel(uint64_t kernel) const {
   for (const Grid::Row setting : row.grid(Kernels::settings, Settings::count)) {
     record.settings.emplace_back(setting.text(Settings::name), setting.text(Settings::value));
   }
+  if (kernels_.column_count() <= Kernels::objects) return record;
+  for (const Grid::Row object : row.grid(Kernels::objects, layout::Texts::count)) {
+    record.unit_objects.push_back(object.text(layout::Texts::text));
+  }
   return record;
 }
 

@@ -31,6 +31,13 @@ struct KernelRecord {
   std::string_view object;
   std::string_view symbol;
   std::vector<std::pair<std::string_view, std::string_view>> settings;
+  std::vector<std::string_view> unit_objects;  // empty unless it is a unit
+
+  // A unit's objects, or else the one object, or for an external kernel none.
+  std::span<const std::string_view> objects() const {
+    if (!unit_objects.empty()) return unit_objects;
+    return {&object, object.empty() ? 0U : 1U};
+  }
 
   // Of the setting with that name, or past the last.
   size_t position_of(std::string_view setting) const;

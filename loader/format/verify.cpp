@@ -58,12 +58,17 @@ void verify_table(const BundleFile& file, const Index& index, const Table& table
     gpus.push_back({.id = any_chip.id, .chip = variant.chip});
   }
   for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
-    const std::string_view object = table.kernel(kernel).object;
-    const auto has_object = [&](const Gpu& gpu) {
-      return file.objects().find(gpu, object).has_value();
-    };
-    if (!object.empty() && std::ranges::none_of(gpus, has_object)) {
-      index.damaged("a row needs the object " + quote(object) + ", which is missing");
+    const KernelRecord record = table.kernel(kernel);
+    if (!record.unit_objects.empty() && std::ranges::count(record.objects(), record.object) == 0) {
+      index.damaged("a unit's object is not among its objects");
+    }
+    for (const std::string_view object : record.objects()) {
+      const auto has_object = [&](const Gpu& gpu) {
+        return file.objects().find(gpu, object).has_value();
+      };
+      if (std::ranges::none_of(gpus, has_object)) {
+        index.damaged("a row needs the object " + quote(object) + ", which is missing");
+      }
     }
   }
 }

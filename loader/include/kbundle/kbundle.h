@@ -99,6 +99,10 @@ KB_API kb_status kb_list(kb_bundle* bundle, kb_listing what, char* buffer, size_
 KB_API kb_status kb_read_object(kb_bundle* bundle, const char* target, const char* name,
                                 void* buffer, size_t capacity, size_t* size);
 
+/* The symbols of that object's kernels, sorted, as one text, each followed by a newline. */
+KB_API kb_status kb_object_symbols(kb_bundle* bundle, const char* target, const char* name,
+                                   char* buffer, size_t capacity, size_t* size);
+
 /* Objects are stored as differences from others, and those bases are kept once decoded. This sets
  * the most memory that they may take, for each file: 16 MiB at first, and 0 keeps none. */
 KB_API kb_status kb_set_cache_budget(kb_bundle* bundle, size_t bytes);
@@ -183,6 +187,10 @@ KB_API kb_status kb_bundle_kernel(kb_bundle* bundle, const char* object, const c
 
 KB_API const char* kb_kernel_name(const kb_kernel* kernel);
 KB_API const char* kb_kernel_object(const kb_kernel* kernel); /* NULL if the kernel is external */
+
+/* Each of the kernel's objects in turn: one for each file of a unit, and otherwise one at most.
+ * KB_NOT_FOUND past the last. kb_bundle_kernel gives the kernels of a unit that has several. */
+KB_API kb_status kb_kernel_objects(const kb_kernel* kernel, size_t index, const char** object);
 
 /* What the build stored for whoever launches the kernel, such as its tile sizes; by its exact
  * name or by position. KB_NOT_FOUND for an unknown name and past the last setting. */

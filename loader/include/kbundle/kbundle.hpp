@@ -76,6 +76,14 @@ class Kernel {
   const char* name() const { return kb_kernel_name(handle_); }
   const char* object() const { return kb_kernel_object(handle_); }  // null if it is external
 
+  std::vector<const char*> objects() const {
+    std::vector<const char*> names;
+    for (const char* name = nullptr; kb_kernel_objects(handle_, names.size(), &name) == KB_OK;) {
+      names.push_back(name);
+    }
+    return names;
+  }
+
   Value setting(const char* name) const {
     Value value;
     check(kb_kernel_get(handle_, name, &value));
@@ -184,6 +192,16 @@ class Bundle {
   std::string read_object(const char* target, const char* name) const {
     return detail::filled(
         [&](auto... buffer) { return kb_read_object(handle(), target, name, buffer...); });
+  }
+
+  std::vector<std::string> symbols(const char* target, const char* object) const {
+    const std::string text = detail::filled_text(
+        [&](auto... buffer) { return kb_object_symbols(handle(), target, object, buffer...); });
+    std::vector<std::string> names;
+    for (size_t start = 0; start < text.size(); start += names.back().size() + 1) {
+      names.push_back(text.substr(start, text.find('\n', start) - start));
+    }
+    return names;
   }
 
   uint64_t counter(kb_counter counter) const {

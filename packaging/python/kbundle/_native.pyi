@@ -25,6 +25,9 @@ class Kernel:
     def object(self) -> str | None:
         """The name of its code object, or None if the kernel is external."""
     @property
+    def objects(self) -> list[str]:
+        """The names of all its code objects: a unit has one for each file."""
+    @property
     def settings(self) -> dict[str, int | str]:
         """What the build stored for whoever launches it, such as its tile sizes."""
     def __getitem__(self, setting: str, /) -> Any:
@@ -102,6 +105,8 @@ class Bundle:
     def kernel(self, object: str, symbol: str | None = None) -> Kernel:
         """A kernel that no table names. With no symbol, the object's only one."""
     def read_object(self, name: str, *, target: str | None = None) -> bytes: ...
+    def symbols(self, object: str, *, target: str | None = None) -> list[str]:
+        """Those of the object's kernels, sorted."""
     def verify(self) -> None:
         """Checks every byte, and decodes every object."""
     def set_cache_budget(self, size: int, /) -> None:

@@ -153,14 +153,17 @@ PyMethodDef key_method(const char* name) {
   return {name, reinterpret_cast<PyCFunction>(untyped), METH_FASTCALL, nullptr};
 }
 
+template <typename Fill>
+nb::object filled_lines(Bundle& bundle, const Fill& fill) {
+  nb::object lines = filled_text(bundle, fill).attr("split")("\n");
+  lines.attr("pop")();
+  return lines;
+}
+
 auto listing(kb_listing what) {
   return [what](Bundle& bundle) {
-    const auto list = [&, handle = bundle.get()](auto... out) {
-      return kb_list(handle, what, out...);
-    };
-    nb::object names = filled_text(bundle, list).attr("split")("\n");
-    names.attr("pop")();
-    return names;
+    return filled_lines(
+        bundle, [&, handle = bundle.get()](auto... out) { return kb_list(handle, what, out...); });
   };
 }
 
@@ -198,6 +201,12 @@ nb::bytes read_object(Bundle& bundle, const nb::str& name, nb::handle target) {
   return nb::bytes(image.data(), image.size());
 }
 
+nb::object symbols(Bundle& bundle, const nb::str& name, nb::handle target) {
+  return filled_lines(
+      bundle, [handle = bundle.get(), gpu = optional_c_str(target), object = c_str(name)](
+                  auto... buffer) { return kb_object_symbols(handle, gpu, object, buffer...); });
+}
+
 // Calls a slow function of the C API that takes only a handle.
 template <typename Handle>
 void run(Bundle& bundle, kb_status (*function)(Handle*), Handle* handle) {
@@ -216,6 +225,7 @@ void define_bundle(const nb::module_& module) {
            "record_misses"_a = false)
       .def("kernel", get_kernel, "object"_a, "symbol"_a = nb::none())
       .def("read_object", read_object, "name"_a, nb::kw_only(), "target"_a = nb::none())
+      .def("symbols", symbols, "object"_a, nb::kw_only(), "target"_a = nb::none())
       .def("verify", [](Bundle& bundle) { run(bundle, kb_verify, bundle.get()); })
       .def("set_cache_budget",
            [](Bundle& bundle, size_t size) {
@@ -290,6 +300,15 @@ uintptr_t load(const Kernel& kernel) {
   return reinterpret_cast<uintptr_t>(function);
 }
 
+nb::list objects(const Kernel& kernel) {
+  nb::list names;
+  const char* name = nullptr;
+  while (exists(kernel.bundle(), kb_kernel_objects(kernel.get(), names.size(), &name))) {
+    names.append(to_str(name));
+  }
+  return names;
+}
+
 void define_kernel(const nb::module_& module) {
   nb::class_<Kernel>(module, "Kernel", nb::pooled())
       .def_prop_ro("name",
@@ -299,6 +318,7 @@ void define_kernel(const nb::module_& module) {
                      const char* const name = kb_kernel_object(kernel.get());
                      return name != nullptr ? nb::object(to_str(name)) : nb::none();
                    })
+      .def_prop_ro("objects", objects)
       .def_prop_ro("settings",
                    [](const Kernel& kernel) {
                      return named_values(kernel.bundle(), kernel.get(), kb_kernel_setting);
