@@ -24,6 +24,8 @@ struct BuildFlags {
   WriteFlags write;
   std::optional<std::string> output;
   std::optional<std::string> shard;
+  bool checks_shortcuts = false;
+  unsigned sample = 0;
   bool dry_run = false;
   bool json = false;
 };
@@ -44,6 +46,7 @@ void refuse_to_replace_an_input(const std::string& output, const Project& projec
   if (!fs::exists(output)) return;
   std::set<fs::path> inputs(plan.tables.begin(), plan.tables.end());
   inputs.insert(project.manifest_path);
+  inputs.insert(project.generator_inputs.begin(), project.generator_inputs.end());
   for (const auto& [id, object] : plan.objects) inputs.insert(object.file.path);
   for (const Job& job : plan.jobs) {
     if (const auto* recipe = std::get_if<SourceRecipe>(&job.recipe)) {
@@ -77,6 +80,10 @@ void print_outcome(const Plan& plan, const Built& built) {
     fmt::print("jobs: {} compiled, {} cached, {} failed\n",
                show_count(built.count(Outcome::compiled)), show_count(built.count(Outcome::cached)),
                show_count(built.count(Outcome::failed)));
+  }
+  if (built.report.checked > 0) {
+    fmt::print("shortcuts: {} checked, {} differ\n", show_count(built.report.checked),
+               show_count(built.report.differing));
   }
   if (!built.bytes) return;
   uint64_t object_bytes = 0;
@@ -112,6 +119,12 @@ void write_report(Json& json, const Plan& plan, const Built& built) {
     json.attribute("cached", built.count(Outcome::cached));
     json.attribute("failed", built.count(Outcome::failed));
   });
+  if (built.report.checked > 0) {
+    json.attributeObject("shortcuts", [&] {
+      json.attribute("checked", built.report.checked);
+      json.attribute("differ", built.report.differing);
+    });
+  }
   write_work(json, "by_target", plan.requested);
   write_work(json, "skipped_by_target", plan.skipped);
   if (!built.bytes) return;
@@ -130,7 +143,13 @@ Built compile_and_pack(const BuildFlags& flags, const Project& project, Plan& pl
     if (output) refuse_to_replace_an_input(*output, project, plan);
   }
   options.root = project.root;
+  options.generated = project.generated;
   built.report = compile_jobs(plan.jobs, options);
+  if (built.report.differing > 0) {
+    print_error(kb::Error("a shortcut changed the code of " +
+                          counted(built.report.differing, "job") + ", so no bundle was written"));
+    return built;
+  }
 
   const size_t failed = built.count(Outcome::failed);
   if (failed > 0 && (!options.keep_going || flags.project.strict || failed == plan.jobs.size())) {
@@ -155,7 +174,11 @@ Exit build(const BuildFlags& flags) {
     throw UsageError(
         "--dry-run writes no file, so it cannot go with --compile-commands or --trace");
   }
-  const CompileOptions options = to_options(flags.compile);
+  CompileOptions options = to_options(flags.compile);
+  options.checked_jobs = flags.sample != 0 ? flags.sample : flags.checks_shortcuts ? SIZE_MAX : 0;
+  if (flags.dry_run && options.checked_jobs > 0) {
+    throw UsageError("--dry-run compiles nothing, so it cannot check shortcuts");
+  }
   const Shard shard = flags.shard ? parse_shard(*flags.shard) : Shard();
   PlannedProject planned =
       plan_project(flags.project, resolve_targets(flags.project.targets), options);
@@ -182,6 +205,9 @@ Command build_command() {
       {"-o,--output", &flags->output, "The bundle to write; by default NAME.kbundle", "FILE"},
       {"--shard", &flags->shard, "Build one part of N; merge puts the parts together", "I/N"},
       {"--dry-run", &flags->dry_run, "Plan only; it needs no compiler"},
+      {"--check-shortcuts", &flags->checks_shortcuts,
+       "Compile each job by the plain command too, and fail if the code differs"},
+      {"--check-sample", &flags->sample, "The same, for only so many jobs", "N"},
       json_option(flags->json)};
   for (const auto& more :
        {project_flags(flags->project), compile_flags(flags->compile), write_flags(flags->write)}) {

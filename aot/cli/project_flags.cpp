@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "aot/messages.h"
+#include "aot/plan/generate.h"
 #include "loader/text.h"
 
 namespace aot {
@@ -60,9 +61,11 @@ PlannedProject plan_project(const ProjectFlags& flags, const TargetList& targets
                             const CompileOptions& options) {
   tuning::Diagnostics diagnostics(print_diagnostic, flags.strict);
   Project project = choose_project(flags, options, diagnostics);
+  const Profile profile = choose_profile(flags, project.manifest);
+  project = run_generate_steps(std::move(project), options, diagnostics);
   Plan plan = make_plan(project,
                         {.targets = targets,
-                         .profile = choose_profile(flags, project.manifest),
+                         .profile = profile,
                          .overlays = flags.overlays,
                          .keep_going = options.keep_going,
                          .threads = usable_threads(options.jobs)},

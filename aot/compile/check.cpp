@@ -78,6 +78,7 @@ CheckedObject check_object(const Job& job, std::string bytes) {
   if (info.target.arch != job.arch && info.target.arch != job.arch + "a") {
     throw kb::Error("the object is for " + info.target.str() + ", not " + job.arch);
   }
+  bundler::check_loadable(bytes, info, "");
   CheckedObject object{bundler::ObjectData::in_memory(std::move(bytes)), info.target};
   for (const bundler::KernelInfo& kernel : info.kernels) object.symbols.push_back(kernel.symbol);
   return object;
@@ -92,6 +93,7 @@ Names kernels_named(const std::string& name, Names symbols) {
 }
 
 std::string choose_symbol(const Job& job, const Names& symbols) {
+  if (job.is_unit) return "";
   if (symbols.empty()) throw kb::Error("the object holds no kernel");
   if (std::ranges::count(symbols, job.kernel) != 0) return job.kernel;
   const bool has_arguments = job.kernel.find('<') != std::string::npos;

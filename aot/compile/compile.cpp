@@ -14,6 +14,7 @@
 #include "aot/compile/run/progress.h"
 #include "aot/compile/run/scheduler.h"
 #include "aot/compile/toolchain/instance.h"
+#include "aot/compile/toolchain/own_kernel.h"
 #include "aot/messages.h"
 #include "aot/usage_error.h"
 #include "bundler/parallel.h"
@@ -88,11 +89,13 @@ class Build {
   void open_maker(const Job& job) {
     Maker& maker = maker_of(job);
     if (maker.toolchain) return;
-    maker.toolchain = &maker == &generator_ ? make_generator(root_, *store_)
-                      : &maker == &nvcc_    ? make_nvcc(options_, root_, *store_)
-                                            : make_clang(options_, root_, *store_);
+    Anchors anchors = {root_, options_.generated};
+    maker.toolchain = &maker == &generator_ ? make_generator(anchors, *store_)
+                      : &maker == &nvcc_    ? make_nvcc(options_, anchors, *store_)
+                                            : make_clang(options_, anchors, *store_);
     if (const std::string text = maker.toolchain->warning(); !text.empty()) print_warning("", text);
-    maker.cache.emplace(*store_, Anchors{root_, maker.toolchain->home()});
+    anchors.toolchain = maker.toolchain->home();
+    maker.cache.emplace(*store_, anchors);
   }
 
   Maker& maker_of(const Job& job) {
@@ -122,6 +125,7 @@ class Build {
     Maker& maker = maker_of(jobs_[index]);
     JobKey key = maker.toolchain->key(jobs_[index]);
     ObjectCache::Lookup lookup = maker.cache->find(key, options_.shortcuts);
+    if (!options_.reuses_objects) lookup = {.reason = "it is checked", .cost = lookup.cost};
     if (!lookup.object) return Miss{index, std::move(key), std::move(lookup.reason), lookup.cost};
     succeed(index, Outcome::cached, std::move(*lookup.object));
     return std::nullopt;
@@ -221,7 +225,7 @@ class Build {
     Product product;
     std::string failure;
     try {
-      product = maker_of(job).toolchain->compile(job, site);
+      product = own_kernel_.compile(*maker_of(job).toolchain, job, site);
       if (product.process.end == ProcessResult::End::interrupted) return Task::End::stop;
       if (product.process.end == ProcessResult::End::killed && !attempt.last) {
         progress_.end(span);
@@ -234,10 +238,12 @@ class Build {
       if (!product.process.ok()) throw kb::Error("the command " + product.process.how);
       accept(miss, product, site, progress_.since(span));
       progress_.print(product.process.output);
+      if (!product.warning.empty()) progress_.print(message(job, "warning", product.warning));
     } catch (const kb::Error& error) {
       failure = error.what();
     }
     unlink(site.object().c_str());
+    maker_of(job).toolchain->release(job);
     progress_.end_job(span, miss.expected_time(), !failure.empty());
     if (failure.empty()) return Task::End::done;
 
@@ -300,11 +306,44 @@ class Build {
   Maker clang_;
   Maker nvcc_;
   Maker generator_;
+  OwnKernelCompiler own_kernel_{root_};
   Progress progress_;
   std::optional<Runner> runner_;
   std::atomic<size_t> sites_ = 0;
   std::atomic<uint64_t> peak_memory_ = 0;
 };
+
+// The plain objects take the others' place in the cache, so the next build has them.
+void check_shortcuts(std::span<const Job> jobs, CompileOptions options, CompileReport& report) {
+  std::vector<size_t> built;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (report.results[i].object.read) built.push_back(i);
+  }
+  std::vector<size_t> sample(std::min(options.checked_jobs, built.size()));
+  std::vector<Job> again;
+  for (size_t& job : sample) {
+    job = built[again.size() * built.size() / sample.size()];
+    again.push_back(jobs[job]);
+  }
+  print_note("compiling " + counted(again.size(), "job") + " again, by the plain command");
+  options.shortcuts = options.reuses_objects = false;
+  options.keep_going = true;
+  options.trace = options.compile_commands = std::nullopt;
+  const CompileReport plain = Build(again, options).run();
+  report.checked = again.size();
+  for (size_t i = 0; i < again.size() && !interrupted(); ++i) {
+    const JobResult& first = report.results[sample[i]];
+    const JobResult& second = plain.results[i];
+    if (second.object.read && second.object.digest == first.object.digest &&
+        second.settings == first.settings)
+      continue;
+    ++report.differing;
+    print_error(
+        {again[i].place,
+         fmt::format("{}: the object {} differs from that of the plain command", title_of(again[i]),
+                     first.outcome == Outcome::cached ? "in the cache" : "of this build")});
+  }
+}
 
 bool make_writable_folder(const std::filesystem::path& folder) {
   std::error_code error;
@@ -336,6 +375,11 @@ std::filesystem::path default_cache_folder() {
 CompileReport compile_jobs(std::span<const Job> jobs, const CompileOptions& options) {
   if (jobs.empty() && !options.trace && !options.compile_commands) return {};
   CompileReport report = Build(jobs, options).run();
+  const bool has_failed =
+      std::ranges::count(report.results, Outcome::failed, &JobResult::outcome) != 0;
+  if (options.checked_jobs > 0 && !interrupted() && (options.keep_going || !has_failed)) {
+    check_shortcuts(jobs, options, report);
+  }
   if (interrupted()) {
     report = {};  // removes the scratch files
     resume_interrupt();

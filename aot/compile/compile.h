@@ -18,6 +18,7 @@ class Store;
 
 struct CompileOptions {
   std::filesystem::path root;  // of the project: relative paths in recipes start here
+  std::map<std::string, std::string> generated;  // each [[generate]] step's folder, by its name
   std::optional<std::filesystem::path> compiler;
   std::optional<std::filesystem::path> nvcc;
   std::optional<std::filesystem::path> cache_dir;
@@ -28,7 +29,9 @@ struct CompileOptions {
   std::chrono::duration<double> timeout = std::chrono::hours(1);  // for each job
   std::vector<std::string> launcher;  // a program and its arguments, put before each command
   bool shortcuts = true;              // precompile headers, and start the compiler's tools directly
-  bool explain = false;               // say why each job runs
+  bool reuses_objects = true;
+  size_t checked_jobs = 0;  // at most so many are compiled again with no shortcut, and compared
+  bool explain = false;     // say why each job runs
   std::optional<std::filesystem::path> trace;
   std::optional<std::filesystem::path> compile_commands;
 };
@@ -36,6 +39,8 @@ struct CompileOptions {
 struct CompileReport {
   std::vector<JobResult> results;      // one for each job, in order
   std::shared_ptr<const Store> cache;  // while it is open, no trim removes the objects
+  size_t checked = 0;
+  size_t differing = 0;  // of those checked; each is reported as an error
 };
 
 // Compiles what the cache lacks. Progress and each job's failure go to standard error. A job that

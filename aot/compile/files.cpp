@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "loader/descriptor.h"
+#include "loader/error.h"
 #include "loader/text.h"
 
 namespace aot {
@@ -73,6 +74,25 @@ std::string_view name_of(std::string_view path) { return path.substr(path.rfind(
 std::string path_from(std::string_view folder, std::string_view path) {
   if (path.starts_with('/') || folder.empty()) return std::string(path);
   return std::string(folder).append("/").append(path);
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+TemporaryFolder::TemporaryFolder(std::string path) : path_(std::move(path)) {
+  std::error_code error;
+  std::filesystem::create_directories(path_, error);
+  errno = error.value();
+  if (error) throw kb::io_error(path_, "make the folder");
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;  // the cache's next sweep or trim tries again
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
 }
 
 std::optional<std::string> find_program(const std::string& name, const std::string& folder) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace aot {
@@ -33,10 +34,27 @@ std::string_view name_of(std::string_view path);
 // `path` as seen from `folder`.
 std::string path_from(std::string_view folder, std::string_view path);
 
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
 // So that a compiler cannot take a path for a flag, or for a file of flags.
 inline std::string as_path(const std::string& path) {
   return path.starts_with('-') || path.starts_with('@') ? "./" + path : path;
 }
+
+// It is made empty, and goes with all that it holds.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(std::string path);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+  std::string keep() { return std::exchange(path_, ""); }
+
+ private:
+  std::string path_;
+};
 
 // The absolute path of a program, found as a shell in `folder` would. Links are not followed.
 std::optional<std::string> find_program(const std::string& name, const std::string& folder);

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +45,10 @@ struct Job {
   // empty, the instantiated kernel is meant.
   std::string kernel;
   bool takes_only_kernel = false;  // an object with one kernel will do, whatever that is named
+  bool is_unit = false;            // any kernels will do, and none is chosen
+
+  // The `kernel` of each row that shares the job. Its object keeps only these; if unset, all.
+  std::optional<std::set<std::string>> kept_kernels;
 
   std::string label;  // for people: "gemm/gemm_64x64"
   std::string place;  // of the first row that needs the job: "gemm_tuned.csv:12"

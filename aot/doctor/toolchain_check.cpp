@@ -54,7 +54,7 @@ std::string compile_probe(Toolchain& toolchain, const Store& store, const std::s
 std::vector<Finding> check_toolchain(const CompileOptions& options, bool is_nvcc,
                                      const std::vector<std::string>& arches, Level if_unable) {
   const Store store(cache_folder(options));
-  const auto toolchain = (is_nvcc ? make_nvcc : make_clang)(options, store.folder(), store);
+  const auto toolchain = (is_nvcc ? make_nvcc : make_clang)(options, {store.folder()}, store);
   std::vector<Finding> findings = {{Level::ok, "toolchain", toolchain->description()}};
   if (!toolchain->warning().empty()) {
     findings.push_back({Level::warning, "ROCm", toolchain->warning(),

@@ -13,11 +13,54 @@ namespace {
 
 using Symbols = std::map<Plan::ObjectId, std::string>;
 
-size_t complete_tables(Plan& plan, std::span<const JobResult> results, const Symbols& symbols) {
+// A unit's kernel is the one that `symbol` names, or its only one, or the one with the row's name.
+// Throws if there is none at all, or `symbol` does not name exactly one.
+void choose_in_unit(bundler::Kernel& unit, const std::vector<const JobResult*>& files) {
+  std::vector<std::string> all;
+  for (const JobResult* file : files)
+    all.insert(all.end(), file->symbols.begin(), file->symbols.end());
+  if (all.empty()) throw kb::Error("its files hold no kernel");
+  if (!unit.symbol.empty()) {
+    unit.symbol = choose_symbol({.kernel = unit.symbol}, all);
+  } else {
+    const std::vector<std::string> named = all.size() == 1 ? all : kernels_named(unit.name, all);
+    unit.symbol = named.size() == 1 ? named.front() : std::string(kb::layout::several_kernels);
+  }
+  if (std::ranges::count(all, unit.symbol) > 1) {
+    throw kb::Error("several of its files have the kernel " + kb::quote(unit.symbol));
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (std::ranges::count(files[i]->symbols, unit.symbol) != 0) unit.object = unit.unit_objects[i];
+  }
+}
+
+bool complete_unit(bundler::Kernel& unit, const std::string& arch, const Plan& plan,
+                   std::span<const JobResult> results, bool keep_going) {
+  std::vector<const JobResult*> files;
+  for (const std::string& object : unit.unit_objects) {
+    if (!files.emplace_back(&results[*plan.objects.at({arch, object}).job])->object.read)
+      return false;
+  }
+  try {
+    choose_in_unit(unit, files);
+    return true;
+  } catch (const kb::Error& error) {
+    const std::string& place = plan.jobs[files.front() - results.data()].place;
+    const std::string text = "the unit " + kb::quote(unit.name) + ": " + error.what();
+    if (!keep_going) throw kb::Error(place, text);
+    print_warning(place, text);
+    return false;
+  }
+}
+
+size_t complete_tables(Plan& plan, std::span<const JobResult> results, const Symbols& symbols,
+                       bool keep_going) {
   size_t left_out = 0;
   for (auto& [name, op] : plan.contents.ops) {
     for (auto& [target, table] : op.tables) {
       const auto complete = [&, &arch = target.arch](bundler::Kernel& kernel) {
+        if (!kernel.unit_objects.empty())
+          return complete_unit(kernel, arch, plan, results, keep_going);
         if (kernel.object.empty() || !kernel.symbol.empty()) return true;
         const auto symbol = symbols.find({arch, kernel.object});
         if (symbol == symbols.end()) return false;
@@ -83,7 +126,7 @@ size_t assemble(Plan& plan, std::span<const JobResult> results, bool keep_going,
     }
   }
   add_prebuilt(plan, threads);
-  return complete_tables(plan, results, symbols);
+  return complete_tables(plan, results, symbols, keep_going);
 }
 
 }  // namespace aot

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "aot/compile/files.h"
 #include "aot/identifier.h"
 #include "aot/plan/glob.h"
 #include "aot/plan/rounding.h"
@@ -85,37 +86,91 @@ std::map<std::string, Pattern> named_patterns_in(const TomlValue& table, std::st
   return patterns;
 }
 
+const TomlValue* kind_key(const TomlValue& fields, Provider::Kind kind) {
+  constexpr std::array keys = {"source", "unit", "command", "prebuilt", "external"};
+  return fields.find(keys.at(static_cast<size_t>(kind)));
+}
+
 Provider::Kind read_kind(const TomlValue& fields) {
-  fields.allow_only({"match", "source", "instantiate", "defines", "flags", "command", "inputs",
-                     "prebuilt", "external", "symbol", "settings"});
+  using enum Provider::Kind;
+  fields.allow_only({"match", "gfx", "map", "source", "unit", "instantiate", "defines", "flags",
+                     "include_dirs", "command", "inputs", "prebuilt", "external", "symbol",
+                     "settings"});
   std::vector<Provider::Kind> kinds;
-  if (fields.find("source")) kinds.push_back(Provider::Kind::source);
-  if (fields.find("command")) kinds.push_back(Provider::Kind::command);
-  if (fields.find("prebuilt")) kinds.push_back(Provider::Kind::prebuilt);
-  if (flag_in(fields, "external")) kinds.push_back(Provider::Kind::external);
+  for (const Provider::Kind kind : {source, unit, command, prebuilt}) {
+    if (kind_key(fields, kind) != nullptr) kinds.push_back(kind);
+  }
+  if (flag_in(fields, "external")) kinds.push_back(external);
   if (kinds.size() != 1) {
-    fields.refuse("a provider has exactly one of source, prebuilt, command and external = true");
+    fields.refuse(
+        "a provider has exactly one of source, unit, prebuilt, command and external = true");
   }
-  for (const auto& [key, owner] : {std::pair("instantiate", "source"),
-                                   {"defines", "source"},
-                                   {"flags", "source"},
-                                   {"inputs", "command"}}) {
+  const Provider::Kind kind = kinds.front();
+  const auto require = [&](const char* key, bool is_allowed, const char* owner) {
     const TomlValue* const value = fields.find(key);
-    if (value && !fields.find(owner)) value->refuse(fmt::format("{} goes with {}", key, owner));
+    if (value && !is_allowed) value->refuse(fmt::format("{} goes with {}", key, owner));
+  };
+  require("instantiate", kind == source, "source");
+  require("inputs", kind == command, "command");
+  for (const char* key : {"defines", "flags", "include_dirs"}) {
+    require(key, kind == source || kind == unit, "source or unit");
   }
-  return kinds.front();
+  return kind;
+}
+
+std::vector<std::string> read_arches(const TomlValue& value) {
+  std::vector<std::string> arches;
+  for (const TomlValue& arch :
+       value.kind == TomlValue::Kind::list ? value.list() : std::span(&value, 1)) {
+    arches.push_back(has_wildcards(arch.text()) ? kb::to_lower(arch.text()) : read_arch(arch));
+  }
+  if (arches.empty()) value.refuse("gfx names no arch");
+  return arches;
+}
+
+Pattern::Maps read_maps(const TomlValue& fields, const Provider& provider) {
+  Pattern::Maps maps;
+  for (const TomlValue& map : entries_in(fields, "map")) {
+    const auto uses_it = [&](const Pattern* pattern) {
+      return std::ranges::count(pattern->names(), map.name) != 0;
+    };
+    if (std::ranges::none_of(provider.patterns(), uses_it)) {
+      map.refuse(fmt::format("the provider has a map for {}, and no such placeholder",
+                             kb::quote(map.name)));
+    }
+    if (map.entries().empty()) map.refuse("the map for " + kb::quote(map.name) + " is empty");
+    for (const TomlValue& entry : map.entries()) {
+      if (entry.kind == TomlValue::Kind::table) {
+        entry.refuse("a cell with a dot goes in quotes, as in \"torch.float32\" = \"float\"");
+      }
+      maps[map.name][entry.name] = entry.any_scalar();
+    }
+  }
+  return maps;
+}
+
+void require_output(const TomlValue& command, const std::vector<Pattern>& arguments,
+                    std::string_view what) {
+  const auto names_output = [](const Pattern& argument) {
+    return std::ranges::count(argument.names(), "out") != 0;
+  };
+  if (std::ranges::none_of(arguments, names_output)) {
+    command.refuse(fmt::format("the command has no {{out}}, the path of {}", what));
+  }
 }
 
 // What fills the placeholders of an untuned op is the manifest's own, so it may be any code.
 Provider read_provider(const TomlValue& fields, bool is_tuned) {
   const Use code = is_tuned ? Use::code : Use::text;
   const Provider::Kind kind = read_kind(fields);
+  const bool has_path = kind != Provider::Kind::command && kind != Provider::Kind::external;
   Provider provider = {
       .kind = kind,
-      .path = pattern_in(fields, kind == Provider::Kind::source ? "source" : "prebuilt", Use::path),
+      .path = has_path ? pattern_in(fields, kind_key(fields, kind)->name, Use::path) : Pattern(),
       .instantiate = pattern_in(fields, "instantiate", code),
       .defines = named_patterns_in(fields, "defines", code),
       .flags = patterns_in(fields, "flags", code),
+      .include_dirs = patterns_in(fields, "include_dirs", Use::path),
       .command = patterns_in(fields, "command", Use::argument),
       .inputs = patterns_in(fields, "inputs", Use::path),
       .symbol = pattern_in(fields, "symbol", Use::text),
@@ -125,15 +180,47 @@ Provider read_provider(const TomlValue& fields, bool is_tuned) {
     if (!provider.match->ok()) match->refuse("bad regular expression: " + provider.match->error());
   }
   if (const TomlValue* command = fields.find("command")) {
-    const auto names_output = [](const Pattern& argument) {
-      return std::ranges::count(argument.names(), "out") != 0;
-    };
-    if (std::ranges::none_of(provider.command, names_output)) {
-      command->refuse("the command has no {out}, the path of the object that it must write");
-    }
+    require_output(*command, provider.command, "the object that it must write");
     provider.command.front() = {command->list().front().text(), Use::path, command->place};
   }
+  if (const TomlValue* arches = fields.find("gfx")) provider.arches = read_arches(*arches);
+  provider.maps = read_maps(fields, provider);
   return provider;
+}
+
+// Gives each {generated.NAME} in the value its folder. Only the `steps` may be named.
+void place_generated(TomlValue& value, const std::vector<GenerateStep>& steps,
+                     const std::map<std::string, std::string>& folders) {
+  static const RE2 mention(R"(\{generated\.([^{}]*)\})");
+  const std::string text = value.scalar;
+  re2::StringPiece rest(text);
+  for (std::string name; RE2::FindAndConsume(&rest, mention, &name);) {
+    if (std::ranges::count(steps, name, &GenerateStep::name) == 0) {
+      value.refuse("there is no earlier [[generate]] step named " + kb::quote(name));
+    }
+    if (const auto folder = folders.find(name); folder != folders.end()) {
+      value.scalar = replaced(value.scalar, "{generated." + name + "}", folder->second);
+    }
+  }
+  for (TomlValue& child : value.children) place_generated(child, steps, folders);
+}
+
+std::vector<GenerateStep> read_generate_steps(const TomlValue& root,
+                                              const std::map<std::string, std::string>& folders) {
+  std::vector<GenerateStep> steps;
+  for (TomlValue fields : items_in(root, "generate")) {
+    fields.allow_only({"name", "command", "inputs"});
+    place_generated(fields, steps, folders);
+    GenerateStep step = {read_name(fields.get("name")), fields.place,
+                         patterns_in(fields, "command", Use::text, "out"),
+                         texts_in(fields, "inputs")};
+    require_output(fields.get("command"), step.command, "the folder that it must write to");
+    if (std::ranges::count(steps, step.name, &GenerateStep::name) != 0) {
+      fields.refuse("there is a [[generate]] step " + kb::quote(step.name) + " already");
+    }
+    steps.push_back(std::move(step));
+  }
+  return steps;
 }
 
 Axis read_axis(const TomlValue& values) {
@@ -333,13 +420,19 @@ void read_variant(const TomlValue& fields, std::set<kb::Variant>& variants) {
 
 std::vector<const Pattern*> Provider::patterns() const {
   std::vector<const Pattern*> all = {&path, &instantiate, &symbol};
-  for (const auto* list : {&flags, &command, &inputs}) {
+  for (const auto* list : {&flags, &include_dirs, &command, &inputs}) {
     for (const Pattern& pattern : *list) all.push_back(&pattern);
   }
   for (const auto* map : {&defines, &settings}) {
     for (const auto& [name, pattern] : *map) all.push_back(&pattern);
   }
   return all;
+}
+
+bool Provider::fits_arch(const std::string& arch) const {
+  return arches.empty() || std::ranges::any_of(arches, [&](const std::string& glob) {
+           return glob_matches(glob, arch) || glob == kb::plain_arch(arch);
+         });
 }
 
 bool Provider::has_group(const std::string& name) const {
@@ -352,12 +445,16 @@ bool Profile::admits(const std::string& name) const {
 }
 
 Manifest parse_manifest(std::string_view bytes, const std::string& name,
-                        tuning::Diagnostics& diagnostics) {
-  const TomlValue root = parse_toml(bytes, name);
-  root.allow_only(
-      {"name", "compile", "profiles", "objects", "variant", "rounding", "every_op", "op"});
+                        tuning::Diagnostics& diagnostics,
+                        const std::map<std::string, std::string>& generated) {
+  TomlValue root = parse_toml(bytes, name);
+  root.allow_only({"name", "compile", "profiles", "objects", "variant", "rounding", "generate",
+                   "every_op", "op"});
+  const std::vector<GenerateStep> steps = read_generate_steps(root, generated);
+  if (!steps.empty()) place_generated(root, steps, generated);
   Manifest manifest = {.name = read_name(root.get("name")),
-                       .objects = patterns_in(root, "objects", Use::path, "gfx")};
+                       .objects = patterns_in(root, "objects", Use::path, "gfx"),
+                       .generate = steps};
   if (const TomlValue* compile = root.find("compile")) {
     compile->allow_only({"flags", "hip_flags", "cuda_flags", "include_dirs"});
     manifest.flags = texts_in(*compile, "flags");

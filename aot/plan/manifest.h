@@ -21,20 +21,24 @@ class RE2;
 namespace aot {
 
 struct Provider {
-  enum class Kind { source, command, prebuilt, external };
+  enum class Kind { source, unit, command, prebuilt, external };
 
   Kind kind = Kind::external;
   std::shared_ptr<const re2::RE2> match;  // null fits every name
-  Pattern path;                           // the source, or the glob of prebuilt objects
+  std::vector<std::string> arches;        // globs; with none, it fits every arch
+  Pattern::Maps maps;
+  Pattern path;  // the source, or the glob of units or prebuilt objects
   Pattern instantiate;
   std::map<std::string, Pattern> defines;
   std::vector<Pattern> flags;
+  std::vector<Pattern> include_dirs;
   std::vector<Pattern> command;
   std::vector<Pattern> inputs;
   Pattern symbol;
   std::map<std::string, Pattern> settings;
 
-  bool compiles() const { return kind == Kind::source || kind == Kind::command; }
+  bool compiles() const { return kind != Kind::prebuilt && kind != Kind::external; }
+  bool fits_arch(const std::string& arch) const;
   std::vector<const Pattern*> patterns() const;
   bool has_group(const std::string& name) const;
 };
@@ -79,6 +83,14 @@ struct Profile {
   bool admits(const std::string& name) const;
 };
 
+// A command that writes files into a folder, before anything is planned.
+struct GenerateStep {
+  std::string name;
+  std::string place;
+  std::vector<Pattern> command;
+  std::vector<std::string> inputs;  // globs
+};
+
 struct Manifest {
   std::string name;
   std::vector<std::string> flags;
@@ -88,11 +100,14 @@ struct Manifest {
   std::map<std::string, Profile> profiles;
   std::vector<Pattern> objects;  // globs of files that are packed whether or not a row names them
   std::set<kb::Variant> variants;
+  std::vector<GenerateStep> generate;
   std::vector<OpSpec> ops;
 };
 
-// Reports what is wrong with each op, and then throws.
+// Reports what is wrong with each op, and then throws. {generated.NAME} becomes that step's folder
+// if `generated` has it, and otherwise stays as it is.
 Manifest parse_manifest(std::string_view bytes, const std::string& name,
-                        tuning::Diagnostics& diagnostics);
+                        tuning::Diagnostics& diagnostics,
+                        const std::map<std::string, std::string>& generated = {});
 
 }  // namespace aot

@@ -7,6 +7,7 @@
 
 #include "aot/identifier.h"
 #include "loader/error.h"
+#include "loader/text.h"
 
 namespace aot {
 namespace {
@@ -41,6 +42,17 @@ std::string_view objection(std::string_view value, Pattern::Use use, bool is_fir
   return "";
 }
 
+const std::string& mapped(const std::string& value, const std::string& name,
+                          const std::map<std::string, std::string>& map) {
+  if (const auto exact = map.find(value); exact != map.end()) return exact->second;
+  for (const auto& [cell, text] : map) {
+    if (kb::equal_ignoring_case(cell, value)) return text;
+  }
+  throw kb::Error(fmt::format(
+      "the provider's map for {{{}}} has no entry for {}, only for {}", name, kb::quote(value),
+      kb::join(map, ", ", [](const auto& entry) { return kb::quote(entry.first); })));
+}
+
 }  // namespace
 
 Pattern::Pattern(std::string_view text, Use use, std::string place)
@@ -60,11 +72,13 @@ Pattern::Pattern(std::string_view text, Use use, std::string place)
   }
 }
 
-std::string Pattern::fill(const Values& values) const {
+std::string Pattern::fill(const Values& values, const Maps& maps) const {
   std::string filled = literals_.front();
   for (size_t i = 0; i < names_.size(); ++i) {
-    const std::string value = values(names_[i]);
-    if (const std::string_view why = objection(value, use_, filled.empty()); !why.empty()) {
+    std::string value = values(names_[i]);
+    if (const auto map = maps.find(names_[i]); map != maps.end()) {
+      value = mapped(value, names_[i], map->second);
+    } else if (const std::string_view why = objection(value, use_, filled.empty()); !why.empty()) {
       throw kb::Error(fmt::format("{} cannot stand for {{{}}} at {}: {}", kb::quote(value),
                                   names_[i], place_, why));
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,8 @@ class Pattern {
   // Where the filled text goes, which decides what a value may hold.
   enum class Use { text, code, path, argument };
   using Values = std::function<std::string(const std::string& name)>;
+  // For some placeholders, the text that each value stands for. It is the manifest's own.
+  using Maps = std::map<std::string, std::map<std::string, std::string>>;
 
   Pattern() = default;
   // Braces around anything but a name are plain text, and "{{x}}" gives "{x}".
@@ -23,8 +26,8 @@ class Pattern {
   const std::vector<std::string>& names() const { return names_; }
   const std::string& place() const { return place_; }
 
-  // Throws an Error, with no place, if a value is unfit for the use.
-  std::string fill(const Values& values) const;
+  // Throws an Error, with no place, if a value is unfit for the use or not in its map.
+  std::string fill(const Values& values, const Maps& maps = {}) const;
 
  private:
   std::vector<std::string> literals_ = {""};  // before, between and after the names

@@ -47,6 +47,13 @@ struct JobOrder {
   }
 };
 
+// Kernels of one source may share its variables, so they stay in one object.
+void share(Job& planned, const Job& use) {
+  if (!use.kept_kernels) planned.kept_kernels.reset();
+  if (!planned.kept_kernels) return;
+  planned.kept_kernels->insert(use.kept_kernels->begin(), use.kept_kernels->end());
+}
+
 std::string glob_for(const Pattern& objects, const std::string& arch) {
   return objects.fill([&](const std::string&) { return arch; });
 }
@@ -208,7 +215,7 @@ class Planner {
       Supply& supply = supplies_[name];
       if (supply.kernel.name.empty() || supply.uses_cells) {
         supply = {};
-        Supply fresh = supply_kernel(project_.manifest, wish, name);
+        Supply fresh = supply_kernel(project_, wish, name);
         if (!fresh.glob.empty() && plan_.contents.targets.contains(wish.target)) {
           find_prebuilt(fresh, wish);
         }
@@ -234,7 +241,7 @@ class Planner {
       choice->config.assign(wish.config.begin(), wish.config.end());
       Served served = {.choice = choice, .uses_cells = wish.op.names_kernels()};
       for (const Supply* supply : supplies_for(origin, wish)) {
-        if (supply->job) add_job(*supply->job, origin);
+        for (const Job& job : supply->jobs) add_job(job, origin);
         for (const auto& [name, file] : supply->files)
           add_object(wish.target.arch, name, {.file = file});
         choice->kernels.push_back(supply->kernel);
@@ -276,8 +283,10 @@ class Planner {
     }
     target_jobs_.insert(entry->second);
     PlannedObject object = {.job = entry->second};
-    const Job& planned = plan_.jobs[entry->second];
-    if (job.kernel != planned.kernel || job.takes_only_kernel != planned.takes_only_kernel) {
+    Job& planned = plan_.jobs[entry->second];
+    share(planned, job);
+    if (job.kernel != planned.kernel || job.takes_only_kernel != planned.takes_only_kernel ||
+        job.is_unit != planned.is_unit) {
       const auto use = std::make_shared<Job>(job);
       use->place = origin.place();
       object.other_use = use;
@@ -309,8 +318,14 @@ class Planner {
         if (!compiles) continue;
         try {
           for (const Supply* supply : supplies_for({op, row}, op.wish(target, *row))) {
-            if (!supply->job || job_numbers_.contains(*supply->job)) continue;
-            jobs.insert(&*skipped_jobs_.insert(*supply->job).first);
+            for (const Job& job : supply->jobs) {
+              // So that an object is the same whichever targets are built.
+              if (const auto planned = job_numbers_.find(job); planned != job_numbers_.end()) {
+                share(plan_.jobs[planned->second], job);
+              } else {
+                jobs.insert(&*skipped_jobs_.insert(job).first);
+              }
+            }
           }
         } catch (const kb::Error&) {
           continue;

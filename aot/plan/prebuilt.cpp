@@ -43,6 +43,12 @@ Skimmed skim_file(const std::string& path) {
   return skim({buffer.data(), static_cast<size_t>(size)}, path);
 }
 
+kb::TargetId checked_target(kb::Bytes object, const std::string& path) {
+  const bundler::CodeObjectInfo info = bundler::inspect_code_object(object, path);
+  bundler::check_loadable(object, info, path);
+  return info.target;
+}
+
 // Empty if no C++ function has that plain name.
 template <typename BySymbol>
 std::string symbol_of_function(const BySymbol& by_symbol, const std::string& name) {
@@ -61,12 +67,12 @@ std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::
   const kb::MappedFile mapping(file.path);
   const kb::Bytes bytes = mapping.bytes();
   if (!file.is_bundled) {
-    return {{name, bundler::inspect_code_object(bytes, file.path).target,
+    return {{name, checked_target(bytes, file.path),
              bundler::ObjectData::in_file(file.path, 0, bytes.size(), bundler::digest_of(bytes))}};
   }
   std::vector<bundler::Object> objects;
   for (auto& [id, object] : bundler::unbundle(bytes)) {
-    const kb::TargetId target = bundler::inspect_code_object(object, file.path).target;
+    const kb::TargetId target = checked_target(object, file.path);
     if (!kb::suitability(target, {arch})) continue;
     objects.push_back({name, target, bundler::ObjectData::in_memory(std::move(object))});
   }
@@ -94,6 +100,11 @@ PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) const {
     const std::string path = project_.path_of(matches[i]);
     try {
       results[i] = skim_file(path);
+      // A build that keeps going must know now, while it can still leave the rows out.
+      if (severity_ == tuning::Severity::error) return;
+      for (const auto& [entry, info] : std::get<Skimmed>(results[i])) {
+        read_prebuilt({.path = path, .is_bundled = !entry.empty()}, "", info.target.arch);
+      }
     } catch (const kb::Error& error) {
       results[i] = error;
     }

@@ -21,8 +21,10 @@ Project open_project(fs::path path, const std::optional<std::string>& root,
                      tuning::Diagnostics& diagnostics) {
   if (fs::is_directory(path)) path /= "aot.toml";
   if (root && !fs::is_directory(*root)) throw kb::Error(*root, "--root is not a folder");
-  return {parse_manifest(kb::MappedFile(path).bytes(), path, diagnostics),
-          root.value_or(path.has_parent_path() ? path.parent_path() : "."), path};
+  const kb::MappedFile file(path);
+  return {parse_manifest(file.bytes(), path, diagnostics),
+          root.value_or(path.has_parent_path() ? path.parent_path() : "."), path,
+          std::string(file.bytes())};
 }
 
 Project open_built_in_project(const fs::path& cache_folder, tuning::Diagnostics& diagnostics) {

@@ -9,10 +9,27 @@
 namespace aot {
 namespace {
 
+// Each job's turn. A unit's files share one, since a row needs them all.
+std::vector<size_t> deal(const std::vector<Job>& jobs) {
+  const auto unit_of = [](const Job& job) {
+    return std::pair(job.arch, job.label.substr(0, job.label.find('/', job.label.find('/') + 1)));
+  };
+  std::vector<size_t> turns(jobs.size());
+  for (size_t i = 1; i < jobs.size(); ++i) {
+    const bool follows = jobs[i].is_unit && unit_of(jobs[i]) == unit_of(jobs[i - 1]);
+    turns[i] = turns[i - 1] + (follows ? 0 : 1);
+  }
+  return turns;
+}
+
 class Cutter {
  public:
   Cutter(Plan& plan, Shard shard)
-      : plan_(plan), shard_(shard), needed_(plan.jobs.size()), needs_prebuilt_(owns(0)) {
+      : plan_(plan),
+        shard_(shard),
+        turns_(deal(plan.jobs)),
+        needed_(plan.jobs.size()),
+        needs_prebuilt_(shard.number == 1) {
     for (size_t job = 0; job < needed_.size(); ++job) needed_[job] = owns(job);
   }
 
@@ -42,20 +59,22 @@ class Cutter {
   }
 
  private:
-  bool owns(size_t job) const { return job % shard_.count + 1 == shard_.number; }
+  bool owns(size_t job) const { return turns_[job] % shard_.count + 1 == shard_.number; }
 
   bool take(const std::string& arch, std::span<const bundler::Kernel> kernels) {
     std::vector<size_t> jobs;
     bool has_prebuilt = false;
     for (const bundler::Kernel& kernel : kernels) {
-      const auto object = plan_.objects.find({arch, kernel.object});
-      if (object != plan_.objects.end() && object->second.job) {
-        jobs.push_back(*object->second.job);
-      } else {
-        has_prebuilt |= !kernel.object.empty();
+      for (const std::string& name : kernel.objects()) {
+        const auto object = plan_.objects.find({arch, name});
+        if (object != plan_.objects.end() && object->second.job) {
+          jobs.push_back(*object->second.job);
+        } else {
+          has_prebuilt = true;
+        }
       }
     }
-    if (!owns(jobs.empty() ? 0 : jobs.front())) return false;
+    if (jobs.empty() ? shard_.number != 1 : !owns(jobs.front())) return false;
     for (const size_t job : jobs) needed_[job] = true;
     needs_prebuilt_ |= has_prebuilt;
     return true;
@@ -63,6 +82,7 @@ class Cutter {
 
   Plan& plan_;
   Shard shard_;
+  std::vector<size_t> turns_;
   std::vector<bool> needed_;
   bool needs_prebuilt_;
 };

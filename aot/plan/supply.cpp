@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include "aot/identifier.h"
+#include "aot/plan/glob.h"
 #include "loader/checksum.h"
 #include "loader/text.h"
 
@@ -66,49 +67,89 @@ std::string escaped(std::string_view text) {
   return part;
 }
 
+std::string shortened(const std::string& name) {
+  constexpr size_t longest = 240;  // file systems take 255
+  if (name.size() <= longest) return name;
+  return fmt::format("{}~{:016x}", name.substr(0, longest - 17), kb::checksum(name));
+}
+
 // "gemm/gemm_64x64", or "gemm/gemm_64x64@M=16,cu_num=304" for a job that depends on more.
 std::string object_name(const std::string& op, const std::string& kernel, const Values& more) {
-  constexpr size_t longest = 240;  // file systems take 255
   std::string name = escaped(kernel) + (more.empty() ? "" : "@");
   name += kb::join(more, ",",
                    [](const auto& entry) { return entry.first + "=" + escaped(entry.second); });
-  if (name.size() > longest) {
-    name = fmt::format("{}~{:016x}", name.substr(0, longest - 17), kb::checksum(name));
+  return op + "/" + shortened(name);
+}
+
+// A provider's patterns, for one row.
+struct Filler {
+  const Pattern::Values& values;
+  const Pattern::Maps& maps;
+
+  std::string operator()(const Pattern& pattern) const { return pattern.fill(values, maps); }
+  std::vector<std::string> operator()(const std::vector<Pattern>& patterns) const {
+    std::vector<std::string> texts;
+    texts.reserve(patterns.size());
+    for (const Pattern& pattern : patterns) texts.push_back((*this)(pattern));
+    return texts;
   }
-  return op + "/" + name;
-}
-
-std::vector<std::string> fill_all(const std::vector<Pattern>& patterns,
-                                  const Pattern::Values& values) {
-  std::vector<std::string> texts;
-  texts.reserve(patterns.size());
-  for (const Pattern& pattern : patterns) texts.push_back(pattern.fill(values));
-  return texts;
-}
-
-Values fill_all(const std::map<std::string, Pattern>& patterns, const Pattern::Values& values) {
-  Values texts;
-  for (const auto& [name, pattern] : patterns) texts[name] = pattern.fill(values);
-  return texts;
-}
+  Values operator()(const std::map<std::string, Pattern>& patterns) const {
+    Values texts;
+    for (const auto& [name, pattern] : patterns) texts[name] = (*this)(pattern);
+    return texts;
+  }
+};
 
 Recipe recipe_of(const Manifest& manifest, const Provider& provider, const std::string& arch,
-                 const Pattern::Values& values, const Pattern::Values& code) {
+                 const Filler& text, const Filler& code) {
   if (provider.kind == Provider::Kind::command) {
-    return CommandRecipe{fill_all(provider.command, values), fill_all(provider.inputs, values)};
+    return CommandRecipe{text(provider.command), text(provider.inputs)};
   }
-  SourceRecipe recipe = {.source = provider.path.fill(values),
-                         .instantiate = provider.instantiate.fill(code),
-                         .defines = fill_all(provider.defines, code),
+  SourceRecipe recipe = {.source = text(provider.path),
+                         .instantiate = code(provider.instantiate),
+                         .defines = code(provider.defines),
                          .flags = manifest.flags,
-                         .include_dirs = manifest.include_dirs};
+                         .include_dirs = text(provider.include_dirs)};
+  std::ranges::copy(manifest.include_dirs, std::back_inserter(recipe.include_dirs));
   std::ranges::copy(kb::is_cuda(arch) ? manifest.cuda_flags : manifest.hip_flags,
                     std::back_inserter(recipe.flags));
-  std::ranges::move(fill_all(provider.flags, code), std::back_inserter(recipe.flags));
+  std::ranges::move(code(provider.flags), std::back_inserter(recipe.flags));
   return recipe;
 }
 
-Supply supply_from(const Manifest& manifest, const Wish& wish, const std::string& name,
+// `job` has the glob for its source, and the objects' folder for its label.
+std::vector<Job> unit_jobs(const Project& project, const Job& job) {
+  const std::string& glob = std::get<SourceRecipe>(job.recipe).source;
+  const size_t fixed_folders = glob.rfind('/', glob.find_first_of("*?[")) + 1;
+  std::vector<Job> jobs;
+  for (const std::string& file : find_files(project.root, glob)) {
+    Job& own = jobs.emplace_back(job);
+    std::get<SourceRecipe>(own.recipe).source = file;
+    own.is_unit = true;
+    const std::string path = file.substr(fixed_folders) + ".co";
+    for (const std::string_view part : kb::split(path, "/"))
+      own.label += "/" + shortened(escaped(part));
+  }
+  if (jobs.empty()) throw kb::Error("no file matches the unit " + kb::quote(project.path_of(glob)));
+  return jobs;
+}
+
+void ask_for_kernel(Job& job, const Provider& provider, const Wish& wish, const std::string& name,
+                    const std::string& symbol) {
+  job.kernel = symbol;
+  const bool is_source = provider.kind == Provider::Kind::source;
+  if (symbol.empty() && provider.instantiate.empty()) {
+    // A source that is the same for every row can be the right one only if it has that kernel.
+    const bool is_fixed = is_source && provider.defines.empty() && provider.flags.empty() &&
+                          provider.include_dirs.empty() && provider.path.names().empty() &&
+                          wish.op.is_tuned;
+    job.kernel = name;
+    job.takes_only_kernel = !is_fixed;
+  }
+  if (is_source) job.kept_kernels = std::set{job.kernel};
+}
+
+Supply supply_from(const Project& project, const Wish& wish, const std::string& name,
                    const Provider& provider, const Values& groups) {
   Supply supply = {.kernel = {name}};
   Values beyond_name;  // what was used so far that the name and the arch do not settle
@@ -136,25 +177,26 @@ Supply supply_from(const Manifest& manifest, const Wish& wish, const std::string
     return is_truth ? kb::to_lower(values(placeholder)) : values(placeholder);
   };
 
-  const std::string symbol = provider.symbol.fill(values);
+  const Filler text = {values, provider.maps};
+  const std::string symbol = text(provider.symbol);
   if (provider.kind == Provider::Kind::prebuilt) {
-    supply.glob = provider.path.fill(values);
+    supply.glob = text(provider.path);
     supply.kernel.symbol = symbol.empty() ? name : symbol;
   } else if (provider.compiles()) {
-    supply.job = {.arch = wish.target.arch,
-                  .recipe = recipe_of(manifest, provider, wish.target.arch, values, code)};
-    supply.job->kernel = symbol;
-    if (symbol.empty() && provider.instantiate.empty()) {
-      // A source that is the same for every row can be the right one only if it has that kernel.
-      const bool is_fixed = provider.kind == Provider::Kind::source && provider.defines.empty() &&
-                            provider.flags.empty() && provider.path.names().empty() &&
-                            wish.op.is_tuned;
-      supply.job->kernel = name;
-      supply.job->takes_only_kernel = !is_fixed;
+    Job job = {wish.target.arch, recipe_of(project.manifest, provider, wish.target.arch, text,
+                                           {code, provider.maps})};
+    job.label = object_name(wish.op.name, name, beyond_name);
+    if (provider.kind == Provider::Kind::unit) {
+      supply.jobs = unit_jobs(project, job);
+      supply.kernel.symbol = symbol;
+      for (const Job& own : supply.jobs) supply.kernel.unit_objects.push_back(own.label);
+    } else {
+      ask_for_kernel(job, provider, wish, name, symbol);
+      supply.jobs.push_back(std::move(job));
     }
-    supply.job->label = supply.kernel.object = object_name(wish.op.name, name, beyond_name);
+    supply.kernel.object = supply.jobs.front().label;
   }
-  supply.kernel.settings = fill_all(provider.settings, values);
+  supply.kernel.settings = text(provider.settings);
   return supply;
 }
 
@@ -174,14 +216,17 @@ std::string name_kernel(const Wish& wish) {
   return name;
 }
 
-Supply supply_kernel(const Manifest& manifest, const Wish& wish, const std::string& name) {
+Supply supply_kernel(const Project& project, const Wish& wish, const std::string& name) {
+  std::string restriction;
   for (const Provider& provider : wish.op.providers) {
-    if (const std::optional<Values> groups = groups_of(provider, name)) {
-      return supply_from(manifest, wish, name, provider, *groups);
-    }
+    const std::optional<Values> groups = groups_of(provider, name);
+    if (!groups) continue;
+    if (provider.fits_arch(wish.target.arch))
+      return supply_from(project, wish, name, provider, *groups);
+    restriction = " for " + wish.target.arch;
   }
-  throw kb::Error(fmt::format("no provider of the op '{}' supplies the kernel {}", wish.op.name,
-                              kb::quote(name)));
+  throw kb::Error(fmt::format("no provider of the op '{}' supplies the kernel {}{}", wish.op.name,
+                              kb::quote(name), restriction));
 }
 
 void check_placeholders(const OpSpec& op, const kb::Schema& schema,

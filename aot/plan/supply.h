@@ -1,12 +1,10 @@
 // From a kernel's name to the way in which its provider supplies it.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 
 #include "aot/compile/job.h"
-#include "aot/plan/manifest.h"
 #include "aot/plan/prebuilt.h"
 #include "bundler/contents.h"
 
@@ -23,8 +21,8 @@ struct Wish {
 
 struct Supply {
   bundler::Kernel kernel;  // a job's symbol, and a prebuilt kernel's object, are not yet known
-  std::optional<Job> job;
-  std::string glob;                                         // of prebuilt objects
+  std::vector<Job> jobs;   // one for each file of a unit, and otherwise one at most
+  std::string glob;        // of prebuilt objects
   std::vector<std::pair<std::string, PrebuiltFile>> files;  // those, each with its object's name
   bool uses_count = false;
   bool uses_cells = false;  // if not, it holds for every row of the target that names the kernel
@@ -34,7 +32,7 @@ struct Supply {
 std::string name_kernel(const Wish& wish);
 
 // Throws an Error, with no place, if no provider fits or a value is unfit for its use.
-Supply supply_kernel(const Manifest& manifest, const Wish& wish, const std::string& name);
+Supply supply_kernel(const Project& project, const Wish& wish, const std::string& name);
 
 // Reports each placeholder that is no group, column or built-in name.
 void check_placeholders(const OpSpec& op, const kb::Schema& schema,

@@ -63,10 +63,9 @@ class Candidates {
     const kb::Schema schema;
     std::vector<Job> jobs;
     for (const std::string& name : names) {
-      const Supply supply =
-          supply_kernel(request.project.manifest, {op, schema, request.target}, name);
-      if (!supply.job) throw kb::Error(kb::quote(name) + " is not compiled from source");
-      jobs.push_back(*supply.job);
+      const Supply supply = supply_kernel(request.project, {op, schema, request.target}, name);
+      if (supply.jobs.empty()) throw kb::Error(kb::quote(name) + " is not compiled from source");
+      jobs.push_back(supply.jobs.front());
       kernels_.push_back({name, nullptr, setting_of(supply.kernel, "block_size"),
                           setting_of(supply.kernel, "tile_m"),
                           setting_of(supply.kernel, "tile_n")});

@@ -10,7 +10,8 @@ pytestmark = pytest.mark.unsanitized
 
 
 def test_the_built_in_project_is_built_and_served_for_two_gpus(aot):
-    result = aot("build", "--targets", "gfx942:304;gfx950:256")
+    result = aot("build", "--targets", "gfx942:304;gfx950:256", "--check-shortcuts")
+    assert "shortcuts: 70 checked, 0 differ" in result.stdout
     assert "built-in project" in result.stderr
     assert "jobs: 70 planned, 26 skipped" in result.stdout
     aot("verify", "builtin.kbundle")

@@ -8,6 +8,7 @@ import pytest
 from support.compilers import BARE_FLAGS, CLANG, Mock, bare_project, build, one_op, write_program
 from support.objects import code_object
 from support.paths import CLI
+from support.projects import gemm_project
 
 pytestmark = pytest.mark.unsanitized
 
@@ -122,11 +123,15 @@ def test_a_failure_shows_the_row_the_command_and_the_output(aot):
         ('head -c 900 "$home/gfx942.co" >"$out"', "truncated"),
         ('cp "$home/gfx950.co" "$out"', "the object is for gfx950, not gfx942"),
         ('cp wrong.co "$out"', "no kernel 'scale<1>', only 'shift'"),
+        ('cp undescribed.co "$out"', "'scale' is not in the object's .amdgpu_metadata"),
+        ('cp phantom.co "$out"', "metadata has a kernel 'shift' with no exported descriptor"),
     ],
 )
 def test_a_bad_object_fails_the_build_by_name(aot, body, cause):
     tuned_op(aot, ["gfx942,304,1,k_1"])
     aot.write("wrong.co", code_object("gfx942", "shift"))
+    aot.write("undescribed.co", code_object("gfx942", "scale", "shift", described=("shift",)))
+    aot.write("phantom.co", code_object("gfx942", "scale", described=("scale", "shift")))
     mock = Mock(aot, f"if [[ -e mended ]]; then emit; else {body}; fi")
     old = aot.write("demo.kbundle", "the last good one")
     log = aot("build", "--targets", "gfx942", *mock.flags, status=1).stderr
@@ -136,6 +141,15 @@ def test_a_bad_object_fails_the_build_by_name(aot, body, cause):
 
     aot.write("mended", "")
     assert build(aot, *mock.flags) == (1, 0)
+
+
+def test_a_prebuilt_object_that_the_loader_could_not_load_fails_the_build(aot):
+    aot.write("co/bad.co", code_object("gfx942", "bad", "other", described=("other",)))
+    aot.write("co/good.co", code_object("gfx942", "good"))
+    gemm_project(aot, "M,N,K,kernelName\n1,1,1,good\n2,1,1,bad\n", provider='prebuilt = "co/*.co"')
+    log = aot("build", "--targets", "gfx942", status=1).stderr
+    assert "co/bad.co: error: the kernel 'bad' is not in the object's .amdgpu_metadata" in log
+    assert aot.json("build", "--targets", "gfx942", "--keep-going")["rows"]["kept"] == 1
 
 
 def test_the_right_kernel_is_taken_from_an_object_with_several(aot):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.compilers import BARE_FLAGS, bare_project, build, one_op, write_program
+from support.compilers import BARE_FLAGS, CLANG, bare_project, build, one_op, write_program
 from support.programs import run
 
 pytestmark = pytest.mark.unsanitized
@@ -130,3 +130,40 @@ def test_no_pch_takes_nothing_that_was_made_with_one(aot):
     log = aot("build", "--targets", "gfx942", "--no-pch", "--explain").stderr
     assert log.count("it was made with a precompiled header") == 2
     assert [build(aot, "--no-pch"), build(aot)] == [(0, 2), (0, 2)]
+
+
+def test_the_check_passes_on_the_trap(aot):
+    trap(aot, line='#include <hip/hip_runtime.h>\n#include "pick.h"', flags=[])
+    assert aot.json("build", "--targets", "gfx942", "--check-shortcuts")["shortcuts"] == {
+        "checked": 3,
+        "differ": 0,
+    }
+    assert_each_stores_its_own(aot)
+    assert "shortcuts: 2 checked" in aot("build", "--targets", "gfx942", "--check-sample", 2).stdout
+    aot("build", "--targets", "gfx942", "--check-shortcuts", "--dry-run", status=2)
+
+
+def test_the_check_fails_where_a_header_changes_the_code(aot):
+    bare_project(aot, 2)
+    # As a compiler would that makes other code with a precompiled header.
+    script = 'case "$*" in *-include-pch*scale\\<2*|*scale\\<2*-include-pch*) exec "$@" -g ;; esac; exec "$@"'
+    flags = (
+        "--targets",
+        "gfx942",
+        "--launcher",
+        write_program(aot, "launch", f"#!/bin/sh\n{script}\n"),
+    )
+    result = aot("build", *flags, "--check-shortcuts", "--keep-going", "--json", status=1)
+    assert json.loads(result.stdout)["shortcuts"] == {"checked": 2, "differ": 1}
+    assert "scale/scale_2 for gfx942: the object of this build differs" in result.stderr
+    assert not (aot.folder / "demo.kbundle").exists()
+    assert aot.json("build", *flags, "--check-shortcuts")["shortcuts"]["differ"] == 0
+
+
+def test_the_check_fails_where_the_cache_is_stale(aot):
+    bare_project(aot)
+    script = f'#!/bin/sh\nexec {CLANG} "$@" $UNSEEN\n'
+    flags = ("--targets", "gfx942", "--compiler", write_program(aot, "cc", script))
+    aot("build", *flags)
+    log = aot("build", *flags, "--check-shortcuts", env={"UNSEEN": "-g"}, status=1).stderr
+    assert "the object in the cache differs from that of the plain command" in log

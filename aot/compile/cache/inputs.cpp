@@ -16,8 +16,9 @@ using Names = std::vector<std::string>;
 
 constexpr off_t large_file = 1 << 20;
 
-// No path holds a NUL, so no project's file can be taken for one of the toolchain's.
-constexpr std::string_view toolchain_mark("\0", 1);
+// It stands before an anchor's name. No path holds a NUL, so no project's file can be taken for
+// one.
+constexpr std::string_view anchor_mark("\0", 1);
 
 // The includer of what the command line includes, which is looked for in the root first.
 const std::string command_line = "<command line>";
@@ -83,16 +84,29 @@ Id content_id(const Store& store, const std::string& path) {
 }
 
 std::string Anchors::name_of(const std::string& path) const {
-  if (toolchain.empty() || !path.starts_with(toolchain + "/")) return path;
-  return std::string(toolchain_mark) + path.substr(toolchain.size());
+  std::string name = portable({path}).front();
+  if (toolchain.empty() || !name.starts_with(toolchain + "/")) return name;
+  return std::string(anchor_mark) + path.substr(toolchain.size());
 }
 
 std::string Anchors::path_of(std::string_view name) const {
-  if (name.starts_with(toolchain_mark)) return toolchain + std::string(name.substr(1));
-  return path_from(root, name);
+  if (!name.starts_with(anchor_mark)) return path_from(root, name);
+  const size_t end = std::min(name.find('/'), name.size());
+  const auto folder = generated.find(std::string(name.substr(1, end - 1)));
+  if (end > 1 && folder == generated.end()) return "";
+  return (end > 1 ? folder->second : toolchain) + std::string(name.substr(end));
 }
 
-bool Anchors::is_in_project(const std::string& path) const { return !path.starts_with('/'); }
+bool Anchors::is_in_project(const std::string& path) const {
+  return !portable({path}).front().starts_with('/');
+}
+
+Names Anchors::portable(Names words) const {
+  for (const auto& [name, folder] : generated) {
+    for (std::string& word : words) word = replaced(word, folder, std::string(anchor_mark) + name);
+  }
+  return words;
+}
 
 void Reads::add(const Reads& other) {
   for (const auto list :
@@ -119,7 +133,7 @@ std::string InputChecker::find_change(const Id& record) {
   if (!bytes) return damaged_entry;
   const auto shown = [&](const std::string& name) {
     const std::filesystem::path path =
-        name.starts_with(toolchain_mark) ? anchors_.path_of(name) : name;
+        name.starts_with(anchor_mark) ? anchors_.path_of(name) : name;
     return path.lexically_normal().string();
   };
 

@@ -18,14 +18,18 @@ namespace aot {
 // Identifies what a file holds; empty if it cannot be read.
 Id content_id(const Store& store, const std::string& path);
 
-// Records name files from these folders, so that either may move.
+// Records name files from these folders, so that each may move.
 struct Anchors {
-  std::string root;       // of the project
-  std::string toolchain;  // may be empty
+  std::string root;                              // of the project
+  std::map<std::string, std::string> generated;  // each [[generate]] step's folder, by its name
+  std::string toolchain;                         // may be empty
 
   std::string name_of(const std::string& path) const;
   std::string path_of(std::string_view name) const;
   bool is_in_project(const std::string& path) const;
+
+  // For a key: the words, with each generated folder's name in place of its path.
+  std::vector<std::string> portable(std::vector<std::string> words) const;
 };
 
 // What a compiler says that it used. Paths are relative to the root, or absolute.

@@ -24,7 +24,8 @@ namespace fs = std::filesystem;
 
 // A new layout or record format takes a new name, and leaves the old folder to older releases.
 constexpr std::string_view layout = "v1";
-constexpr std::array<std::string_view, 4> shelf_names = {"objects", "inputs", "index", "notes"};
+constexpr std::array<std::string_view, 5> shelf_names = {"objects", "inputs", "index", "notes",
+                                                         "generated"};
 constexpr time_t hour = 3600;
 
 // It covers the name too, so that a record is good in its own place only.
@@ -58,6 +59,17 @@ struct StoredFile {
   std::string path;
 };
 
+uint64_t bytes_below(const fs::path& folder) {
+  uint64_t bytes = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    struct stat status{};
+    if (lstat(entry->path().c_str(), &status) == 0) bytes += status.st_size;
+  }
+  return bytes;
+}
+
 std::vector<StoredFile> stored_files(const fs::path& folder) {
   std::vector<StoredFile> files;
   for (size_t shelf = 0; shelf < shelf_names.size(); ++shelf) {
@@ -66,8 +78,10 @@ std::vector<StoredFile> stored_files(const fs::path& folder) {
       if (lstat(path.c_str(), &status) != 0) continue;
       // What leads to the objects is of no use once they are gone, and they are none without it.
       const time_t credit = shelf == 0 ? 0 : hour;
-      files.push_back({status.st_mtime + credit, shelf, static_cast<uint64_t>(status.st_size),
-                       std::move(path)});
+      files.push_back(
+          {status.st_mtime + credit, shelf,
+           S_ISDIR(status.st_mode) ? bytes_below(path) : static_cast<uint64_t>(status.st_size),
+           std::move(path)});
     }
   }
   return files;

@@ -16,7 +16,7 @@ namespace aot {
 
 class Store {
  public:
-  enum class Shelf { objects, inputs, index, notes };
+  enum class Shelf { objects, inputs, index, notes, generated };  // the last holds folders
 
   struct Usage {
     uint64_t objects = 0;

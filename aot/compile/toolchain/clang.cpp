@@ -13,6 +13,8 @@
 #include "aot/compile/toolchain/headers.h"
 #include "aot/compile/toolchain/hip_install.h"
 #include "aot/compile/toolchain/instance.h"
+#include "aot/compile/toolchain/llvm_ir.h"
+#include "aot/compile/toolchain/own_kernel.h"
 #include "aot/compile/toolchain/toolchain.h"
 #include "bundler/atomic_file.h"
 
@@ -26,6 +28,15 @@ void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.beg
 // The driver ignores -MD when it compiles for the device alone.
 Arguments depfile_flags(const Site& site) {
   return {"-dependency-file", site.files + ".d", "-MT", "object", "-sys-header-deps"};
+}
+
+// Runs the next step, if all has gone well so far.
+void go_on(ProcessResult& so_far, const Arguments& step, const Site& site) {
+  if (!so_far.ok()) return;
+  ProcessResult next = site.launch(step);
+  next.output.insert(0, so_far.output);
+  next.peak_memory = std::max(next.peak_memory, so_far.peak_memory);
+  so_far = std::move(next);
 }
 
 // Its file goes when the last job that uses it has ended.
@@ -51,27 +62,22 @@ struct Header {
 
 class Clang : public Toolchain {
  public:
-  Clang(const CompileOptions& options, std::string root, const Store& store)
+  Clang(const CompileOptions& options, const Anchors& project, const Store& store)
       : install_(HipInstall::find(options.compiler)),
         identity_(install_.identity(store)),
         shortcuts_(options.shortcuts && install_.is_clang),
-        root_(std::move(root)),
+        project_(project),
+        root_(project.root),
         cache_(store.folder()),
         instance_(write_instance_source(cache_)) {}
 
   std::string description() const override { return install_.describe(); }
+  bool is_wrapped() const override { return !install_.is_clang; }
   std::string warning() const override { return install_.rocm.warning; }
 
   std::string home() const override { return install_.home(); }
 
-  JobKey key(const Job& job) override {
-    const auto& recipe = std::get<SourceRecipe>(job.recipe);
-    check_recipe_text(recipe);
-    return {.family = Fields("clang", job.arch, recipe.source).id(),
-            .instance = Fields(recipe.instantiate, recipe.defines).id(),
-            .flags = Fields(recipe.flags, recipe.include_dirs).id(),
-            .tools = identity_};
-  }
+  JobKey key(const Job& job) override { return source_key("clang", job, project_, identity_); }
 
   Arguments command(const Job& job, const std::string& object) const override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
@@ -105,17 +111,14 @@ class Clang : public Toolchain {
   Product compile(const Job& job, const Site& site) override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
     named_files(recipe);  // before the job, which may outlast one of them
-    const auto found = headers_.find(&job);
-    const std::shared_ptr<Header> header =
-        found == headers_.end() ? nullptr : std::move(found->second);
-    const bool has_header = header && header->suits(recipe);
-    if (has_header) {
+    Header* const header = header_for(job);
+    if (header != nullptr) {
       Product product = compile_with(*header, job, site);
       if (product.process.end != ProcessResult::End::failed) return product;
     }
     // Only the ordinary command may fail a job, since that is the one the user is shown.
     Product product = run_driver(command(job, site.object()), {}, recipe, site);
-    if (has_header && product.process.ok()) header->misleads = true;
+    if (header != nullptr && product.process.ok()) header->misleads = true;
     if (product.process.output.find("invalid target ID") != std::string::npos) {
       product.process.how += ": " + install_.compiler + " is older than " + job.arch +
                              ", so use a newer ROCm, or name a newer clang with --compiler";
@@ -123,7 +126,59 @@ class Clang : public Toolchain {
     return product;
   }
 
+  std::optional<Product> compile_kept_kernels(const Job& job, const Site& site) override {
+    named_files(std::get<SourceRecipe>(job.recipe));
+    const Header* const header = header_for(job);
+    std::optional<Product> product = compile_through_ir(job, header, site);
+    if (header != nullptr && product && product->process.end == ProcessResult::End::failed) {
+      product = compile_through_ir(job, nullptr, site);
+    }
+    return product;
+  }
+
+  void release(const Job& job) override {
+    if (const auto found = headers_.find(&job); found != headers_.end()) found->second.reset();
+  }
+
  private:
+  std::string scratch() const { return cache_ + "/tmp/"; }
+
+  Header* header_for(const Job& job) const {
+    const auto found = headers_.find(&job);
+    const bool suits =
+        found != headers_.end() && found->second->suits(std::get<SourceRecipe>(job.recipe));
+    return suits ? found->second.get() : nullptr;
+  }
+
+  std::optional<Product> compile_through_ir(const Job& job, const Header* header,
+                                            const Site& site) const {
+    const TemporaryFolder folder(site.files + ".steps");
+    Arguments asking = command(job, site.object());
+    asking.insert(std::ranges::find(asking, "-c"), "-###");
+    Product product{site.runner.run(asking, {"TMPDIR=" + folder.path()})};
+    if (!product.process.ok()) return product;
+    const Steps steps = parse_steps(product.process.output);
+
+    Arguments flags = depfile_flags(site);
+    append(flags, {probe_flag});
+    if (header != nullptr) append(flags, {"-include-pch", header->path});
+    const std::string ir = folder.path() + "/module.ll";
+    Steps rest = steps.empty() ? Steps() : split_at_ir(steps.front(), flags, ir);
+    if (rest.empty()) return std::nullopt;
+
+    product = {site.launch(rest.front()), reads_of(steps, root_, scratch())};
+    add_sources(std::get<SourceRecipe>(job.recipe), site, product.reads);
+    if (header != nullptr) add_reads_of(*header, product);
+    if (!product.process.ok()) return product;
+    const std::string module = read_file(ir).value_or("");
+    const auto kept = kernels_to_keep(job, kernels_in_ir(module), module);
+    if (!kept) return std::nullopt;
+    bundler::write_file(ir, internalize_all_but(module, *kept), unsynced);
+    rest.insert(rest.end(), steps.begin() + 1, steps.end());
+    for (const Arguments& step : std::span(rest).subspan(1)) go_on(product.process, step, site);
+    return product;
+  }
+
   Arguments common_command(const std::string& arch, const SourceRecipe& recipe) const {
     // With no cuid and these maps, no path reaches the object.
     Arguments command = {install_.compiler,
@@ -138,6 +193,9 @@ class Clang : public Toolchain {
                          "-ffile-prefix-map=./=",
                          "-ffile-prefix-map=" + root_ + "/=",
                          "-ffile-prefix-map=" + cache_ + "=aiter-aot"};
+    for (const auto& [name, folder] : project_.generated) {
+      command.push_back(("-ffile-prefix-map=" + folder).append("=generated/").append(name));
+    }
     append(command, install_.named_by(recipe.flags).flags(arch, recipe.flags));
     for (const std::string& folder : recipe.include_dirs) command.push_back("-I" + as_path(folder));
     return command;
@@ -167,7 +225,7 @@ class Clang : public Toolchain {
     Product product{site.launch(command, {"CC_PRINT_OPTIONS=1", "CC_PRINT_OPTIONS_FILE=" + log})};
     const Steps steps = parse_steps(read_file(log).value_or(""));
     if (steps_run != nullptr) *steps_run = steps;
-    product.reads = reads_of(steps, root_, cache_ + "/tmp/");
+    product.reads = reads_of(steps, root_, scratch());
     add_sources(recipe, site, product.reads);
     unlink(log.c_str());
     return product;
@@ -189,8 +247,9 @@ class Clang : public Toolchain {
     append(more.flags, define_flags(recipe));
     unlink(depfile.c_str());
     more.complete = !more.files.empty();
-    std::erase_if(more.files,
-                  [&](const std::string& path) { return path.starts_with(cache_ + "/"); });
+    std::erase_if(more.files, [&](const std::string& path) {
+      return path == instance_ || path.starts_with(scratch());
+    });
     if (!recipe.source.empty()) more.files.push_back(recipe.source);
     for (const std::string& flag : recipe.flags) {
       if (flag.starts_with("-I") && flag != "-I") more.search_path.push_back(flag.substr(2));
@@ -211,21 +270,20 @@ class Clang : public Toolchain {
       const std::string unlinked = site.files + ".o";
       const Steps steps = retarget(header.steps, flags, main_file(recipe), unlinked, site.object());
       product.process = site.launch(steps[0]);
-      if (product.process.ok()) {
-        ProcessResult link = site.launch(steps[1]);
-        link.output.insert(0, product.process.output);
-        link.peak_memory = std::max(link.peak_memory, product.process.peak_memory);
-        product.process = std::move(link);
-      }
+      go_on(product.process, steps[1], site);
       unlink(unlinked.c_str());
       add_sources(recipe, site, product.reads);
     }
+    add_reads_of(header, product);
+    return product;
+  }
+
+  void add_reads_of(const Header& header, Product& product) const {
     // A header gives its files absolute paths, which must not stop the project from moving.
     std::erase_if(product.reads.files,
                   [&](const std::string& file) { return header.files.contains(full_path(file)); });
     product.reads.add(header.reads);
     product.used_pch = true;
-    return product;
   }
 
   std::string full_path(const std::string& file) const {
@@ -252,7 +310,7 @@ class Clang : public Toolchain {
     for (const std::string& file : header.reads.files) header.files.insert(full_path(file));
     header.sensitive_to = names_used(plan.other_defines, header.reads.files);
     header.steps = find_steps(plan, site);
-    header.reads.add(reads_of(header.steps, root_, cache_ + "/tmp/"));
+    header.reads.add(reads_of(header.steps, root_, scratch()));
     return product.process;
   }
 
@@ -296,6 +354,7 @@ class Clang : public Toolchain {
   HipInstall install_;
   Id identity_;
   bool shortcuts_;
+  Anchors project_;
   std::string root_;
   std::string cache_;
   std::string instance_;
@@ -305,9 +364,9 @@ class Clang : public Toolchain {
 
 }  // namespace
 
-std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const std::string& root,
+std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const Anchors& project,
                                       const Store& store) {
-  return std::make_unique<Clang>(options, root, store);
+  return std::make_unique<Clang>(options, project, store);
 }
 
 }  // namespace aot

@@ -94,6 +94,33 @@ bool is_compile_and_link(const Steps& steps, const std::string& compiler) {
          std::ranges::count(link, *unlinked) == 1 && value_of(link, "-o") != link.end();
 }
 
+Steps split_at_ir(const Arguments& step, const Arguments& more_flags, const std::string& ir) {
+  Arguments front = step;
+  const auto action = std::ranges::find_if(front, [](const std::string& flag) {
+    return flag == "-emit-obj" || flag == "-emit-llvm-bc";
+  });
+  if (action == front.end() || value_of(front, "-o") == front.end() || front.end()[-2] != "hip" ||
+      std::ranges::count(front, "-mlink-builtin-bitcode-postopt") != 0) {
+    return {};
+  }
+  *action = "-emit-llvm";
+  *value_of(front, "-o") = ir;
+  // The order of each value's uses steers the optimizer.
+  front.insert(front.end() - 1, {"-disable-llvm-passes", "-emit-llvm-uselists"});
+  front.insert(front.end() - 1, more_flags.begin(), more_flags.end());
+
+  Arguments back;
+  for (size_t i = 0; i + 2 < step.size(); ++i) {
+    if (step[i] == "-mlink-builtin-bitcode" || step[i] == "-mlink-bitcode-file") {
+      ++i;  // the IR has these already
+    } else if (step[i] != "-discard-value-names") {
+      back.push_back(step[i]);
+    }
+  }
+  back.insert(back.end(), {"ir", ir});
+  return {front, back};
+}
+
 Steps retarget(Steps steps, const Arguments& more_flags, const std::string& source,
                const std::string& unlinked, const std::string& object) {
   Arguments& compile = steps[0];

@@ -25,6 +25,10 @@ Arguments system_folders(const Arguments& step);
 // Whether these are just `compiler` and a linker, which we can then start ourselves.
 bool is_compile_and_link(const Steps& steps, const std::string& compiler);
 
+// The compiler's step in two: one that writes the source's IR as text, before any pass has run, and
+// one that goes on from that file. Empty if the step does not turn HIP into code.
+Steps split_at_ir(const Arguments& step, const Arguments& more_flags, const std::string& ir);
+
 // Those two steps, made to turn another source into another object.
 Steps retarget(Steps steps, const Arguments& more_flags, const std::string& source,
                const std::string& unlinked, const std::string& object);

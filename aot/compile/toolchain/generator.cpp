@@ -1,11 +1,12 @@
 // Runs a program that writes a code object, such as a script around Triton. What it reads cannot be
 // seen from here, so it is cached by the files that its command and the manifest name.
+#include "aot/compile/toolchain/generator.h"
+
 #include <unistd.h>
 
 #include <llvm/Support/JSON.h>
 
 #include "aot/compile/files.h"
-#include "aot/compile/toolchain/toolchain.h"
 #include "loader/error.h"
 
 namespace aot {
@@ -46,36 +47,27 @@ Settings parse_settings(const std::string& text) {
 
 class Generator : public Toolchain {
  public:
-  Generator(std::string root, const Store& store) : root_(std::move(root)), store_(store) {}
+  Generator(Anchors project, const Store& store) : project_(std::move(project)), store_(store) {}
 
   JobKey key(const Job& job) override {
     const auto& recipe = std::get<CommandRecipe>(job.recipe);
     if (recipe.arguments.empty()) throw kb::Error("the command is empty");
     const std::string& name = recipe.arguments.front();
-    const Id& program = programs_.get(name, [&] {
-      const std::optional<std::string> path = find_program(name, root_);
-      return path ? content_id(store_, *path) : Id();
-    });
-    if (program.empty()) throw kb::Error(kb::quote(name) + " is not a program");
-    const Arguments inputs = inputs_of(recipe);
-    return {.family = Fields("generator", job.arch, recipe.inputs).id(),
+    const Id& program =
+        programs_.get(name, [&] { return program_id(name, project_.root, store_); });
+    return {.family = Fields("generator", job.arch, project_.portable(recipe.inputs)).id(),
             .instance = Fields(recipe.arguments).id(),
-            .flags = Fields(inputs).id(),
+            .flags = Fields(project_.portable(inputs_of(recipe, project_.root))).id(),
             .tools = program};
   }
 
   Arguments command(const Job& job, const std::string& object) const override {
-    Arguments command = std::get<CommandRecipe>(job.recipe).arguments;
-    for (std::string& argument : command) {
-      argument = kb::join(kb::split(argument, {&CommandRecipe::output_mark, 1}), object);
-    }
-    return command;
+    return arguments_of(std::get<CommandRecipe>(job.recipe), object);
   }
 
   Product compile(const Job& job, const Site& site) override {
-    // Python would otherwise write among the inputs.
-    Product product{site.launch(command(job, site.object()), {"PYTHONDONTWRITEBYTECODE=1"})};
-    product.reads.opaque_files = inputs_of(std::get<CommandRecipe>(job.recipe));
+    Product product{site.launch(command(job, site.object()), {no_bytecode})};
+    product.reads.opaque_files = inputs_of(std::get<CommandRecipe>(job.recipe), project_.root);
     const std::string path = site.object() + ".json";
     const std::optional<std::string> settings = read_file(path);
     unlink(path.c_str());
@@ -84,32 +76,46 @@ class Generator : public Toolchain {
   }
 
  private:
-  // A file that an argument names, such as a script, counts though it is not declared.
-  Arguments inputs_of(const CommandRecipe& recipe) const {
-    for (const std::string& input : recipe.inputs) {
-      if (!is_file(path_from(root_, input))) {
-        throw kb::Error("the input " + kb::quote(input) + " is not a file");
-      }
-    }
-    Arguments inputs = recipe.inputs;
-    for (const std::string& argument : std::span(recipe.arguments).subspan(1)) {
-      if (argument.find(CommandRecipe::output_mark) != std::string::npos) continue;
-      const std::string name =
-          argument.substr(argument.starts_with('-') ? argument.find('=') + 1 : 0);
-      if (is_file(path_from(root_, name))) inputs.push_back(name);
-    }
-    return inputs;
-  }
-
-  std::string root_;
+  Anchors project_;
   const Store& store_;
   Memo<Id> programs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Toolchain> make_generator(const std::string& root, const Store& store) {
-  return std::make_unique<Generator>(root, store);
+std::unique_ptr<Toolchain> make_generator(const Anchors& project, const Store& store) {
+  return std::make_unique<Generator>(project, store);
+}
+
+Id program_id(const std::string& name, const std::string& root, const Store& store) {
+  const std::optional<std::string> path = find_program(name, root);
+  Id id = path ? content_id(store, *path) : Id();
+  if (id.empty()) throw kb::Error(kb::quote(name) + " is not a program");
+  return id;
+}
+
+Arguments inputs_of(const CommandRecipe& recipe, const std::string& root) {
+  for (const std::string& input : recipe.inputs) {
+    if (!is_file(path_from(root, input))) {
+      throw kb::Error("the input " + kb::quote(input) + " is not a file");
+    }
+  }
+  Arguments inputs = recipe.inputs;
+  for (const std::string& argument : std::span(recipe.arguments).subspan(1)) {
+    if (argument.find(CommandRecipe::output_mark) != std::string::npos) continue;
+    const std::string name =
+        argument.substr(argument.starts_with('-') ? argument.find('=') + 1 : 0);
+    if (is_file(path_from(root, name))) inputs.push_back(name);
+  }
+  return inputs;
+}
+
+Arguments arguments_of(const CommandRecipe& recipe, const std::string& output) {
+  Arguments arguments = recipe.arguments;
+  for (std::string& argument : arguments) {
+    argument = replaced(argument, {&CommandRecipe::output_mark, 1}, output);
+  }
+  return arguments;
 }
 
 }  // namespace aot

@@ -56,23 +56,46 @@ Arguments define_flags(const SourceRecipe& recipe) {
   return flags;
 }
 
-std::string resolve_instance(Job job, const std::vector<std::string>& symbols,
-                             const Toolchain& toolchain, const Site& site) {
-  std::get<SourceRecipe>(job.recipe).defines["AITER_AOT_PROBE"] = "1";
-  const std::string path = site.files + ".listing";
-  const Arguments command = toolchain.listing_command(job, path);
-  if (!command.empty()) site.launch(command);
-  const std::string listing = read_file(path).value_or("");
-  unlink(path.c_str());
-  for (const std::string_view line : kb::split(listing, "\n")) {
-    if (line.find("aiter_aot_probe =") == std::string_view::npos) continue;
-    for (const std::string_view word : kb::split(line, " @,;()")) {
-      if (std::ranges::count(symbols, word) != 0) return std::string(word);
-    }
+std::string instance_in(std::string_view listing, const std::vector<std::string>& symbols) {
+  const size_t start = std::min(listing.find("aiter_aot_probe ="), listing.size());
+  const std::string_view line = listing.substr(start, listing.find('\n', start) - start);
+  for (const std::string_view word : kb::split(line, " @,;()")) {
+    if (std::ranges::count(symbols, word) != 0) return std::string(word);
   }
+  return "";
+}
+
+std::string list_code(const Job& job, const Toolchain& toolchain, const Site& site) {
+  const std::string path = site.files + ".listing";
+  Arguments command = toolchain.listing_command(job, path);
+  if (command.empty()) return "";
+  command.insert(command.end() - 2, probe_flag);
+  site.launch(command);
+  std::string listing = read_file(path).value_or("");
+  unlink(path.c_str());
+  return listing;
+}
+
+std::string resolve_instance(const Job& job, const std::vector<std::string>& symbols,
+                             const Toolchain& toolchain, const Site& site) {
+  std::string symbol = instance_in(list_code(job, toolchain, site), symbols);
+  if (!symbol.empty()) return symbol;
   throw kb::Error(
       "the object holds several instances of the template, and the compiler did not "
       "say which one is meant");
+}
+
+JobKey source_key(std::string_view compiler, const Job& job, const Anchors& project,
+                  const Id& tools) {
+  const auto& recipe = std::get<SourceRecipe>(job.recipe);
+  check_recipe_text(recipe);
+  Fields instance(recipe.instantiate, project.portable(define_flags(recipe)));
+  if (job.kept_kernels) instance.add(Arguments(job.kept_kernels->begin(), job.kept_kernels->end()));
+  return {
+      .family = Fields(compiler, job.arch, project.name_of(recipe.source)).id(),
+      .instance = instance.id(),
+      .flags = Fields(project.portable(recipe.flags), project.portable(recipe.include_dirs)).id(),
+      .tools = tools};
 }
 
 void check_recipe_text(const SourceRecipe& recipe) {

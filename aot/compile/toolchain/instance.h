@@ -14,10 +14,23 @@ std::string write_instance_source(const std::string& folder);
 std::string instance_flag(const SourceRecipe& recipe);
 Arguments define_flags(const SourceRecipe& recipe);
 
+// With this, the fixed source also defines a pointer to the instantiation.
+constexpr const char* probe_flag = "-DAITER_AOT_PROBE";
+
+// Which of the `symbols` that pointer leads to; empty if the listing has none.
+std::string instance_in(std::string_view listing, const std::vector<std::string>& symbols);
+
+// The job's code as text; empty if that fails.
+std::string list_code(const Job& job, const Toolchain& toolchain, const Site& site);
+
 // Which of the `symbols` the job's instantiation is. Template arguments have too many spellings to
 // compare as text, so the compiler is asked what a pointer to the kernel points to.
-std::string resolve_instance(Job job, const std::vector<std::string>& symbols,
+std::string resolve_instance(const Job& job, const std::vector<std::string>& symbols,
                              const Toolchain& toolchain, const Site& site);
+
+// The parts of the key that every compiler of sources has.
+JobKey source_key(std::string_view compiler, const Job& job, const Anchors& project,
+                  const Id& tools);
 
 // Throws unless the instantiation is one expression, and each define is one macro.
 void check_recipe_text(const SourceRecipe& recipe);

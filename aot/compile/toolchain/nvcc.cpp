@@ -1,9 +1,12 @@
 // Compiles a source as CUDA, into a cubin.
 #include <unistd.h>
 
+#include <re2/re2.h>
+
 #include "aot/compile/cache/named_files.h"
 #include "aot/compile/files.h"
 #include "aot/compile/toolchain/instance.h"
+#include "aot/compile/toolchain/own_kernel.h"
 #include "aot/compile/toolchain/toolchain.h"
 #include "loader/error.h"
 
@@ -67,10 +70,11 @@ Arguments flags_from_variables() {
 
 class Nvcc : public Toolchain {
  public:
-  Nvcc(const CompileOptions& options, std::string root, const Store& store)
+  Nvcc(const CompileOptions& options, const Anchors& project, const Store& store)
       : nvcc_(find_nvcc(options)),
         home_(folder_of(folder_of(real_path(nvcc_)))),
-        root_(std::move(root)),
+        project_(project),
+        root_(project.root),
         cache_(store.folder()),
         instance_(write_instance_source(cache_)) {
     check_path(cache_);
@@ -90,16 +94,13 @@ class Nvcc : public Toolchain {
 
   JobKey key(const Job& job) override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
-    check_recipe_text(recipe);
+    JobKey key = source_key("nvcc", job, project_, identity_);
     check_path(recipe.source);
     std::ranges::for_each(recipe.include_dirs, check_path);
     std::ranges::for_each(recipe.flags, check_flag);
     check_macro(recipe.instantiate);
     for (const auto& [name, value] : recipe.defines) check_macro(value);
-    return {.family = Fields("nvcc", job.arch, recipe.source).id(),
-            .instance = Fields(recipe.instantiate, recipe.defines).id(),
-            .flags = Fields(recipe.flags, recipe.include_dirs).id(),
-            .tools = identity_};
+    return key;
   }
 
   Arguments command(const Job& job, const std::string& object) const override {
@@ -123,11 +124,28 @@ class Nvcc : public Toolchain {
     return arguments;
   }
 
-  Product compile(const Job& job, const Site& site) override {
+  Product compile(const Job& job, const Site& site) override { return compile(job, {}, site); }
+
+  std::optional<Product> compile_kept_kernels(const Job& job, const Site& site) override {
+    static const RE2 entry(R"(\.entry\s+([\w$]+))");
+    const std::string listing = list_code(job, *this, site);
+    Arguments kernels;
+    re2::StringPiece rest(listing);
+    for (std::string name; RE2::FindAndConsume(&rest, entry, &name);) kernels.push_back(name);
+    const auto kept = kernels_to_keep(job, kernels, listing);
+    if (!kept) return std::nullopt;
+    const std::string entries = kb::join(*kept, ",");
+    if (entries.find('$') != std::string::npos) return std::nullopt;  // a shell would read it
+    return compile(job, {"--entries", entries}, site);
+  }
+
+ private:
+  Product compile(const Job& job, const Arguments& more_flags, const Site& site) const {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
     const std::string depfile = site.files + ".d";
     Arguments arguments = command(job, site.object());
     arguments.insert(arguments.end() - 2, {"-MD", "-MF", depfile, "-MT", "object"});
+    arguments.insert(arguments.end() - 2, more_flags.begin(), more_flags.end());
     const Reads named = named_files(recipe);  // before the job, which may outlast one of them
     Product product{site.launch(arguments), named};
 
@@ -145,7 +163,6 @@ class Nvcc : public Toolchain {
     return product;
   }
 
- private:
   static Arguments macro_flags(const SourceRecipe& recipe) {
     Arguments flags = define_flags(recipe);
     if (!recipe.instantiate.empty()) flags.push_back(instance_flag(recipe));
@@ -185,6 +202,7 @@ class Nvcc : public Toolchain {
 
   std::string nvcc_;
   std::string home_;
+  Anchors project_;
   std::string root_;
   std::string cache_;
   std::string instance_;
@@ -205,9 +223,9 @@ std::string find_nvcc(const CompileOptions& options) {
   return name_of(real) == "nvcc" ? real : *nvcc;
 }
 
-std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const std::string& root,
+std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const Anchors& project,
                                      const Store& store) {
-  return std::make_unique<Nvcc>(options, root, store);
+  return std::make_unique<Nvcc>(options, project, store);
 }
 
 }  // namespace aot

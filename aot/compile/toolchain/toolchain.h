@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -43,6 +44,7 @@ struct Product {
   Reads reads;
   std::map<std::string, std::string> settings;
   bool used_pch = false;
+  std::string warning;
 };
 
 // Work that several jobs have in common. If it fails, they do without it.
@@ -65,6 +67,9 @@ class Toolchain {
   virtual std::string description() const { return ""; }
   virtual std::string warning() const { return ""; }
 
+  // Whether some other program stands in front of the compiler, and sees each command.
+  virtual bool is_wrapped() const { return false; }
+
   virtual JobKey key(const Job& job) = 0;
 
   // The ordinary command for the job, which a user can run in the project's root.
@@ -80,13 +85,21 @@ class Toolchain {
 
   // Writes site.object(), with the same bytes as command() would.
   virtual Product compile(const Job& job, const Site& site) = 0;
+
+  // The same, with only the job's kept kernels. Nothing if there are no others, or it cannot.
+  virtual std::optional<Product> compile_kept_kernels(const Job& /*job*/, const Site& /*site*/) {
+    return std::nullopt;
+  }
+
+  // The job will not be compiled again.
+  virtual void release(const Job& /*job*/) {}
 };
 
-// `root` is absolute.
-std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const std::string& root,
+// `project` has the root, which is absolute, and the generated folders.
+std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const Anchors& project,
                                       const Store& store);
-std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const std::string& root,
+std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const Anchors& project,
                                      const Store& store);
-std::unique_ptr<Toolchain> make_generator(const std::string& root, const Store& store);
+std::unique_ptr<Toolchain> make_generator(const Anchors& project, const Store& store);
 
 }  // namespace aot

@@ -43,8 +43,11 @@ RESOURCES = {
 
 
 @functools.cache
-def code_object(target_id, *symbols, mark=0, version=5, **resources):
-    """An object whose kernels each take a pointer and an int. `mark` changes its bytes."""
+def code_object(target_id, *symbols, mark=0, version=5, described=None, **resources):
+    """An object whose kernels each take a pointer and an int. `mark` changes its bytes.
+
+    The metadata describes the kernels in `described`, by default all.
+    """
     accumulators = (
         ".amdhsa_accum_offset 4"
         if target_id.startswith(("gfx90a", "gfx94", "gfx95", "gfx9-4"))
@@ -53,7 +56,7 @@ def code_object(target_id, *symbols, mark=0, version=5, **resources):
     source = "".join(KERNEL.format(symbol=s, mark=mark, accumulators=accumulators) for s in symbols)
     source += ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels:"
     stated = "".join(f"    .{name}: {value}\n" for name, value in (RESOURCES | resources).items())
-    source += "".join(METADATA.format(symbol=symbol) + stated for symbol in symbols)
+    source += "".join(METADATA.format(symbol=symbol) + stated for symbol in described or symbols)
     source += "...\n.end_amdgpu_metadata\n"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "kernel.co")
