@@ -1,7 +1,10 @@
 add_library(fake_compute OBJECT fake_compute.cpp)
-add_library(fake_hip_objects OBJECT fake_hip.cpp fake_image.cpp)
-target_link_libraries(fake_hip_objects PUBLIC llvm_object)
-set_target_properties(fake_compute fake_hip_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_library(fake_image STATIC fake_image.cpp)
+target_link_libraries(fake_image PUBLIC llvm_object)
+add_library(fake_hip_objects OBJECT fake_hip.cpp)
+target_link_libraries(fake_hip_objects PUBLIC fake_image)
+set_target_properties(fake_compute fake_image fake_hip_objects PROPERTIES
+                      POSITION_INDEPENDENT_CODE ON)
 
 # HIP 5 differs in what it exports, which no variable can change.
 foreach(library fake_hip fake_hip5)
@@ -18,3 +21,5 @@ target_link_options(fake_cuda PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/fake_cuda.map)
 
 add_library(failing_disk MODULE failing_disk.c)
+
+add_subdirectory(hsa)

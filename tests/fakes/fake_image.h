@@ -1,4 +1,4 @@
-// What the fake HIP library reads of a code object.
+// What the fake HIP and HSA libraries read of a code object.
 #pragma once
 
 #include <cstdint>

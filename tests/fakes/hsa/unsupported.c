@@ -1,0 +1,52 @@
+/* HIP 6 binds all its imports when it is loaded, so these must exist. No test reaches one, and one
+ * that did would stop here, and not go on with an answer that was made up. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#define UNSUPPORTED(name)                                    \
+  void name(void) {                                          \
+    fputs("fake HSA: " #name " is not supported\n", stderr); \
+    abort();                                                 \
+  }
+
+UNSUPPORTED(hsa_agent_extension_supported)
+UNSUPPORTED(hsa_amd_coherency_set_type)
+UNSUPPORTED(hsa_amd_image_create)
+UNSUPPORTED(hsa_amd_interop_map_buffer)
+UNSUPPORTED(hsa_amd_interop_unmap_buffer)
+UNSUPPORTED(hsa_amd_ipc_memory_attach)
+UNSUPPORTED(hsa_amd_ipc_memory_create)
+UNSUPPORTED(hsa_amd_ipc_memory_detach)
+UNSUPPORTED(hsa_amd_memory_async_copy_on_engine)
+UNSUPPORTED(hsa_amd_memory_async_copy_rect)
+UNSUPPORTED(hsa_amd_pointer_info)
+UNSUPPORTED(hsa_amd_profiling_async_copy_enable)
+UNSUPPORTED(hsa_amd_profiling_get_async_copy_time)
+UNSUPPORTED(hsa_amd_profiling_get_dispatch_time)
+UNSUPPORTED(hsa_amd_queue_set_priority)
+UNSUPPORTED(hsa_amd_signal_value_pointer)
+UNSUPPORTED(hsa_amd_svm_attributes_get)
+UNSUPPORTED(hsa_amd_svm_attributes_set)
+UNSUPPORTED(hsa_amd_svm_prefetch_async)
+UNSUPPORTED(hsa_amd_vmem_address_free)
+UNSUPPORTED(hsa_amd_vmem_address_reserve)
+UNSUPPORTED(hsa_amd_vmem_export_shareable_handle)
+UNSUPPORTED(hsa_amd_vmem_get_access)
+UNSUPPORTED(hsa_amd_vmem_handle_create)
+UNSUPPORTED(hsa_amd_vmem_handle_release)
+UNSUPPORTED(hsa_amd_vmem_import_shareable_handle)
+UNSUPPORTED(hsa_amd_vmem_map)
+UNSUPPORTED(hsa_amd_vmem_set_access)
+UNSUPPORTED(hsa_amd_vmem_unmap)
+UNSUPPORTED(hsa_executable_agent_global_variable_define)
+UNSUPPORTED(hsa_ext_image_create)
+UNSUPPORTED(hsa_ext_image_create_with_layout)
+UNSUPPORTED(hsa_ext_image_data_get_info)
+UNSUPPORTED(hsa_ext_image_destroy)
+UNSUPPORTED(hsa_ext_image_export)
+UNSUPPORTED(hsa_ext_image_import)
+UNSUPPORTED(hsa_ext_sampler_create)
+UNSUPPORTED(hsa_ext_sampler_destroy)
+UNSUPPORTED(hsa_memory_deregister)
+UNSUPPORTED(hsa_memory_register)
+UNSUPPORTED(hsa_system_extension_supported)
