@@ -11,6 +11,7 @@
 #include "loader/format/layout.h"
 #include "loader/runtime/amdgpu_image.h"
 #include "loader/runtime/cubin.h"
+#include "loader/runtime/rocm_install.h"
 #include "loader/runtime/shared_library.h"
 #include "loader/text.h"
 
@@ -28,13 +29,6 @@ constexpr int hip_out_of_memory = 2;
 constexpr int physical_multiprocessors_attribute = 10015;
 
 constexpr int hip_version(int major, int minor) { return major * 10'000'000 + minor * 100'000; }
-
-std::vector<std::string> library_candidates() {
-  std::vector<std::string> paths = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                    "libamdhip64.so"};
-  paths.push_back(environment("ROCM_PATH").value_or("/opt/rocm") + "/lib/libamdhip64.so");
-  return paths;
-}
 
 // Unlike parse_gpu, this takes arches and features that are newer than the loader.
 TargetId parse_device_name(std::string_view name) {
@@ -194,7 +188,8 @@ class Hip final : public Runtime {
     return gpu;
   }
 
-  SharedLibrary library_{"KBUNDLE_HIP_LIBRARY", "libamdhip64", library_candidates()};
+  SharedLibrary library_{"KBUNDLE_HIP_LIBRARY", "libamdhip64", hip_library_candidates(),
+                         named_hip_library()};
   const char* (*error_name_)(int) = library_.find<const char*(int)>("hipGetErrorName");
   Function<int*> get_version_{library_, "hipRuntimeGetVersion"};
   Function<int*> get_device_count_{library_, "hipGetDeviceCount"};

@@ -31,7 +31,8 @@ const char* find_loaded(std::string_view stem) {
 }  // namespace
 
 SharedLibrary::SharedLibrary(const char* variable, std::string_view stem,
-                             const std::vector<std::string>& candidates) {
+                             const std::vector<std::string>& candidates,
+                             const std::optional<NamedLibrary>& named) {
   std::string failures;
   const auto try_open = [&](const std::string& path, int flags) {
     handle_ = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
@@ -45,7 +46,13 @@ SharedLibrary::SharedLibrary(const char* variable, std::string_view stem,
       throw Error(KB_NO_RUNTIME, variable, "cannot open the library that it names:" + failures);
     }
   } else if (const char* loaded = find_loaded(stem); !loaded || !try_open(loaded, RTLD_NOLOAD)) {
-    if (std::ranges::none_of(candidates, [&](const auto& path) { return try_open(path, 0); })) {
+    if (named && !try_open(named->path, 0)) {
+      throw Error(KB_NO_RUNTIME, named->variable,
+                  "cannot open " + named->path + "; repair it, or name another library in " +
+                      variable + ":" + failures);
+    }
+    if (!named &&
+        std::ranges::none_of(candidates, [&](const auto& path) { return try_open(path, 0); })) {
       throw Error(KB_NO_RUNTIME, "found no " + std::string(stem) + "; install it, or name it in " +
                                      variable + ". Tried:" + failures);
     }

@@ -1,19 +1,28 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace kb {
 
+// The library of an installation that the environment `variable` names.
+struct NamedLibrary {
+  std::string variable;
+  std::string path;
+};
+
 // A library that stays loaded for the life of the process: GPU runtimes do not survive dlclose.
 class SharedLibrary {
  public:
   // Takes the library that the environment `variable` names, else a copy that the process has
-  // already loaded, else the first of `candidates` that opens. Throws KB_NO_RUNTIME with all that
-  // it tried. `stem` is the start of the library's file name.
+  // already loaded, else `named`, else the first of `candidates` that opens. One that a variable
+  // names is never passed over. Throws KB_NO_RUNTIME with all that it tried. `stem` is the start of
+  // the library's file name.
   SharedLibrary(const char* variable, std::string_view stem,
-                const std::vector<std::string>& candidates);
+                const std::vector<std::string>& candidates,
+                const std::optional<NamedLibrary>& named = std::nullopt);
 
   // Whether the process has loaded a library whose file name starts with `stem`.
   static bool is_loaded(std::string_view stem);

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 
-from . import _installed, _native
+from . import _installed, _native, _rocm
 from ._native import Bundle, Kernel, Op, Row
 from .errors import (
     DamagedError,
@@ -28,6 +28,8 @@ from .errors import (
 from .errors import error_for as _error_for
 
 __version__ = _native.version
+
+_rocm.export_site_packages()
 
 __all__ = [
     "Bundle",
