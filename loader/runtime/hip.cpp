@@ -110,7 +110,7 @@ class Hip final : public Runtime {
   }
 
   bool unload_module(void* module) const noexcept override {
-    return unload_module_.address != nullptr && unload_module_.address(module) == 0;
+    return unload_module_.address != nullptr && succeeded(unload_module_.address(module));
   }
 
   void* find_function(void* module, const std::string& symbol) const override {
@@ -139,8 +139,14 @@ class Hip final : public Runtime {
       throw Error(KB_NO_RUNTIME, library_.path(),
                   "not a HIP library: it has no " + std::string(function.name));
     }
-    if (const int code = function.address(arguments...); code != 0)
+    if (const int code = function.address(arguments...); !succeeded(code))
       fail(failure, function.name, code);
+  }
+
+  // HIP keeps a failure for hipGetLastError, where PyTorch would take it for its next kernel's.
+  bool succeeded(int code) const {
+    if (code != 0 && get_last_error_.address != nullptr) get_last_error_.address();
+    return code == 0;
   }
 
   [[noreturn]] void fail(kb_status status, const std::string& function, int code) const {
@@ -157,7 +163,7 @@ class Hip final : public Runtime {
   int attribute(int number, int device) const {
     int value = 0;
     if (get_attribute_.address == nullptr) return 0;
-    return get_attribute_.address(&value, number, device) == 0 ? value : 0;
+    return succeeded(get_attribute_.address(&value, number, device)) ? value : 0;
   }
 
   Gpu probe(int device) const {
@@ -181,7 +187,7 @@ class Hip final : public Runtime {
     gpu.chip = chip_from_sysfs(number(offsets.pci_domain), number(offsets.pci_bus),
                                number(offsets.pci_device));
     // The attribute came in 7.0 and moved in 7.1, where its old number reads something else. It is
-    // never asked for on trial, since HIP 7 would keep the failure for the host's hipGetLastError.
+    // never asked for on trial, since in HIP 7 a failure would replace the host's last error.
     if (gpu.chip == 0 && version_ >= hip_version(7, 0)) {
       gpu.chip = attribute(version_ >= hip_version(7, 1) ? 10020 : 10019, device) & 0xffff;
     }
@@ -191,6 +197,7 @@ class Hip final : public Runtime {
   SharedLibrary library_{"KBUNDLE_HIP_LIBRARY", "libamdhip64", hip_library_candidates(),
                          named_hip_library()};
   const char* (*error_name_)(int) = library_.find<const char*(int)>("hipGetErrorName");
+  Function<> get_last_error_{library_, "hipGetLastError"};
   Function<int*> get_version_{library_, "hipRuntimeGetVersion"};
   Function<int*> get_device_count_{library_, "hipGetDeviceCount"};
   Function<int*> get_device_{library_, "hipGetDevice"};

@@ -164,10 +164,11 @@ def test_a_code_object_too_new_for_the_runtime_is_named(aot):
 )
 @forked
 def test_a_failed_call_is_quoted(demo, tmp_path, failure, error):
-    use_hip(tmp_path, MI300X, fail=failure)
+    hip = use_hip(tmp_path, MI300X, fail=failure)
     call, status = failure.split("=")
     with pytest.raises(error, match=rf"{call} failed with hipError\w+ \({status}\) in HIP 7\.1"):
         kbundle.open(demo).op("gemm").lookup(*SHAPE).kernel.launch(1, 64, 0, 0)
+    assert hip.api.hipGetLastError() == 0, "the host would take the failure for its own"
 
 
 @pytest.mark.parametrize("version", VERSIONS)
