@@ -6,7 +6,7 @@ list(FILTER sources EXCLUDE REGEX "/cli/[^/]*$")
 add_library(aot STATIC ${sources} embedded.cpp)
 target_link_libraries(aot PUBLIC bundler tuning ${RE2_ARCHIVE})
 
-file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../tuning/*.toml
+file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../tuning/presets/*.toml
      ../kernels/*.toml ../kernels/*.h ../kernels/*.hip ../kernels/tables/*.csv)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(

@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tuning STATIC ${sources})
 target_link_libraries(tuning PUBLIC kbundle_static fmt::fmt)

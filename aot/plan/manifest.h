@@ -12,7 +12,7 @@
 #include "loader/format/object_directory.h"
 #include "loader/format/schema.h"
 #include "tuning/diagnostics.h"
-#include "tuning/tables.h"
+#include "tuning/tables/tables.h"
 
 namespace re2 {
 class RE2;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "aot/plan/project.h"
-#include "tuning/tables.h"
+#include "tuning/tables/tables.h"
 
 namespace aot {
 

@@ -9,7 +9,7 @@
 #include "aot/plan/op_tables.h"
 #include "aot/plan/supply.h"
 #include "loader/text.h"
-#include "tuning/selection.h"
+#include "tuning/tables/selection.h"
 
 namespace aot {
 namespace {

@@ -44,7 +44,8 @@ Project open_aiter_preset(const fs::path& root, tuning::Diagnostics& diagnostics
   if (!fs::is_directory(root / "aiter/configs")) {
     throw kb::Error(root, "this has no aiter/configs; --root must be a checkout of ROCm/aiter");
   }
-  Manifest manifest = parse_manifest(embedded_file("tuning/aiter.toml"), "aiter.toml", diagnostics);
+  Manifest manifest =
+      parse_manifest(embedded_file("tuning/presets/aiter.toml"), "aiter.toml", diagnostics);
   // A checkout may lack a column that the preset knows, and that is no typo of the user's.
   for (OpSpec& op : manifest.ops) op.mentions.clear();
   if (!fs::is_directory(root / "hsa")) {

@@ -30,7 +30,7 @@ uint32_t key_column(Key key, const std::string& name, const TomlValue& mention) 
 
 const TomlValue& find_rule(const TomlValue& name, const TomlValue* own_rules) {
   static const TomlValue built_in =
-      parse_toml(embedded_file("tuning/rounding.toml"), "rounding.toml").get("rounding");
+      parse_toml(embedded_file("tuning/presets/rounding.toml"), "rounding.toml").get("rounding");
   std::vector<std::string> known;
   for (const TomlValue* rules : {own_rules, &built_in}) {
     for (const TomlValue& rule : rules ? rules->entries() : std::span<const TomlValue>()) {

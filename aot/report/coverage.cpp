@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "loader/text.h"
-#include "tuning/cells.h"
-#include "tuning/csv.h"
+#include "tuning/csv/cells.h"
+#include "tuning/csv/csv.h"
 
 namespace aot {
 namespace {

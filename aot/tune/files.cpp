@@ -11,9 +11,9 @@
 #include "aot/messages.h"
 #include "bundler/atomic_file.h"
 #include "loader/text.h"
-#include "tuning/cells.h"
+#include "tuning/csv/cells.h"
 #include "tuning/encoding.h"
-#include "tuning/tables.h"
+#include "tuning/tables/tables.h"
 
 namespace aot {
 namespace {

@@ -18,7 +18,7 @@
 #include "loader/text.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
-#include "tuning/cells.h"
+#include "tuning/csv/cells.h"
 #include "tuning/encoding.h"
 
 namespace {

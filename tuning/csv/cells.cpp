@@ -1,4 +1,4 @@
-#include "tuning/cells.h"
+#include "tuning/csv/cells.h"
 
 #include <charconv>
 #include <cmath>

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "loader/format/schema.h"
-#include "tuning/csv.h"
+#include "tuning/csv/csv.h"
 
 namespace tuning {
 

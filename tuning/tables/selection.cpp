@@ -1,4 +1,4 @@
-#include "tuning/selection.h"
+#include "tuning/tables/selection.h"
 
 #include <algorithm>
 #include <cmath>

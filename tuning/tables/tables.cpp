@@ -1,4 +1,4 @@
-#include "tuning/tables.h"
+#include "tuning/tables/tables.h"
 
 #include <algorithm>
 #include <numeric>
@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 
 #include "loader/text.h"
-#include "tuning/cells.h"
-#include "tuning/csv.h"
-#include "tuning/key_numbers.h"
+#include "tuning/csv/cells.h"
+#include "tuning/csv/csv.h"
+#include "tuning/tables/key_numbers.h"
 
 namespace tuning {
 namespace {

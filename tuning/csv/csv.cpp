@@ -1,4 +1,4 @@
-#include "tuning/csv.h"
+#include "tuning/csv/csv.h"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "tuning/tables.h"
+#include "tuning/tables/tables.h"
 
 namespace tuning {
 
