@@ -1,3 +1,3 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tuning STATIC ${sources})
-target_link_libraries(tuning PUBLIC kbundle_static fmt::fmt)
+target_link_libraries(tuning PUBLIC kbundle_static fmt::fmt PRIVATE llvm_object)

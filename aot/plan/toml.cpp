@@ -10,7 +10,7 @@
 
 #include "loader/error.h"
 #include "loader/text.h"
-#include "tuning/encoding.h"
+#include "tuning/text_file.h"
 
 namespace aot {
 namespace {

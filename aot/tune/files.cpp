@@ -12,8 +12,8 @@
 #include "bundler/atomic_file.h"
 #include "loader/text.h"
 #include "tuning/csv/cells.h"
-#include "tuning/encoding.h"
 #include "tuning/tables/tables.h"
+#include "tuning/text_file.h"
 
 namespace aot {
 namespace {

@@ -33,9 +33,9 @@ SAVED = {
     "byte order mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR, CR, LF": CLEAN.replace("\n", "\r\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
     "semicolons": CLEAN.replace(",", ";"),
@@ -49,7 +49,6 @@ SAVED = {
     "padded quotes": each_cell(lambda cell: f' " {cell} " '),
     "blank lines": "\n" + each_line(lambda line: line + "\n  \n,,,,,,,,,,"),
     "comments": "# gfx,cu_num,M,N,K,bias,kernelName\n" + each_line(lambda s: s + '\n// a "b, c'),
-    "a comment in Latin-1": "# Größe\n".encode("latin-1") + CLEAN.encode(),
     "a title": 'Tuned on 3 May, "final,,,,,,,,,\n\n' + CLEAN,
     "upper-case header": with_header(str.upper),
     "lower-case header": with_header(str.lower),
@@ -102,10 +101,6 @@ REFUSED = {
     "t0.csv:2: M is '1.024', which may have": "M;N;K;kernelName\n1.024;1;1;a\n",
     "t0.csv:2: K is '7 168', which may have": HEADER + "1,1,7 168,a\n",
     "t0.csv:2: K is '1,048,576', which may have": HEADER + '1,1,"1,048,576",a\n',
-    "t0.csv:2: kernelName is not valid UTF-8": (HEADER + "1,1,1,größer\n").encode("latin-1"),
-    "t0.csv:3: a NUL byte": HEADER + "1,1,1,a\n\0\0\0",
-    "t0.csv:2: this is not valid UTF-16LE": (HEADER + "1,1").encode("utf-16")[:-1],
-    "t0.csv: this is a workbook": b"PK\3\4\x14\0",
     "t0.csv:2: the line is longer than the limit": HEADER + "1,1,1," + "a" * 70_000,
     "t0.csv:2: kernelName is longer than the limit": HEADER + "1,1,1," + "a" * 5000,
     "t0.csv:1: a table may have at most 512": "".join(f"c{n}," for n in range(600)) + HEADER,
@@ -116,6 +111,27 @@ REFUSED = {
 def test_what_cannot_be_read_is_refused_at_its_line(aot, message):
     gemm_project(aot, REFUSED[message])
     assert messages(aot("build", "--targets", "gfx942", status=1), "error")[0].startswith(message)
+
+
+NOT_TEXT = {
+    "Latin-1": (b"# a\r\n# Gr\xf6\xdfe\r\n", ":2: this is not valid UTF-8"),
+    "UTF-16 with no mark": ("# a\n".encode("utf-16-le"), ":1: a NUL byte"),
+    "UTF-16 cut short": ("# a\n".encode("utf-16")[:-1], ": this is not valid UTF-16"),
+    "half a surrogate pair": (b"\xff\xfe\x00\xd8a\x00", ": this is not valid UTF-16"),
+    "UTF-32": ("# a\n".encode("utf-32"), ":1: a NUL byte"),
+    "a workbook": (b"PK\3\4\x14\0", ":1: a NUL byte"),
+    "zeros at the end": (b"# a\n# b\n\0\0\0", ":3: a NUL byte"),
+}
+
+
+@pytest.mark.parametrize("name", ["t0.csv", "aot.toml"])
+@pytest.mark.parametrize("form", NOT_TEXT)
+def test_another_encoding_is_refused_with_how_to_save_the_file(aot, name, form):
+    data, cause = NOT_TEXT[form]
+    gemm_project(aot, HEADER)
+    aot.write(name, data)
+    errors = messages(aot("build", "--targets", "gfx942", status=1), "error")
+    assert errors[0] == f"{name}{cause}: save the file as plain text in UTF-8"
 
 
 def test_an_empty_file_is_a_warning(aot):

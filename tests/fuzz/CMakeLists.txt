@@ -15,7 +15,7 @@ target_link_libraries(fuzz PRIVATE bundle_probe aot)
 if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_compile_options(kbundle_objects PRIVATE -fsanitize=fuzzer-no-link)
-  set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/encoding.cpp
+  set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/text_file.cpp
               bundler/offload_bundle.cpp aot/plan/targets.cpp aot/plan/pattern.cpp
               aot/compile/cache/source_text.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)

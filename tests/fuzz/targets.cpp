@@ -8,6 +8,8 @@
 #include <map>
 #include <string>
 
+#include <llvm/Support/JSON.h>
+
 #include "aot/compile/cache/fields.h"
 #include "aot/compile/cache/source_text.h"
 #include "aot/plan/pattern.h"
@@ -19,7 +21,6 @@
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
 #include "tuning/csv/cells.h"
-#include "tuning/encoding.h"
 
 namespace {
 
@@ -82,7 +83,8 @@ void read_cell(const tuning::CellReader& reader, std::string_view cell, size_t c
   const std::optional<ColumnType> type = types[choice % types.size()];
   attempt([&] { reader.key(cell, "M", type); });
   attempt([&] { require(reader.time(cell, "us") > 0, "a time is positive"); });
-  attempt([&] { require(tuning::is_utf8(reader.setting(cell, "x", type)), "a setting is text"); });
+  attempt(
+      [&] { require(llvm::json::isUTF8(reader.setting(cell, "x", type)), "a setting is text"); });
 }
 
 void fuzz_csv(kb::Bytes bytes) {

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "loader/text.h"
-#include "tuning/encoding.h"
 
 namespace tuning {
 namespace {
@@ -70,9 +69,6 @@ kb::Error ambiguous(std::string_view cell, std::string_view column) {
 }
 
 std::string checked_text(std::string_view cell, std::string_view column) {
-  if (!is_utf8(cell)) {
-    throw kb::Error(fmt::format("{} is not valid UTF-8: save the file as UTF-8", column));
-  }
   if (cell.size() > kb::layout::max_name_size) {
     throw kb::Error(
         fmt::format("{} is longer than the limit of {} bytes", column, kb::layout::max_name_size));

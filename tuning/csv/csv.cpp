@@ -9,7 +9,7 @@
 
 #include "loader/mapped_file.h"
 #include "loader/text.h"
-#include "tuning/encoding.h"
+#include "tuning/text_file.h"
 
 namespace tuning {
 namespace {
@@ -244,7 +244,7 @@ void Csv::name_columns(Cells cells, uint32_t line) {
     if (!cell.empty() && find_column(cell)) {
       throw kb::Error(place(line), "the header has two columns named " + kb::quote(cell));
     }
-    if (!is_utf8(cell) || std::ranges::any_of(cell, kb::is_control)) {
+    if (std::ranges::any_of(cell, kb::is_control)) {
       throw kb::Error(place(line), kb::quote(cell) + " cannot name a column");
     }
     // pandas writes its row numbers under no name, and names them so if it reads them back.

@@ -1,4 +1,4 @@
-// CSV as people save it: any usual delimiter and encoding, padding, comments, and a title above the
+// CSV as people save it: any usual delimiter, padding, comments, and a title above the
 // header. The header is known by the columns that it must have, which also settles the delimiter.
 #pragma once
 
