@@ -15,6 +15,8 @@ need(library ZSTD_ARCHIVE libzstd-dev libzstd.a)
 if(AITER_AOT_TOOLS)
   need(program LLVM_CONFIG llvm-22-dev llvm-config-22 llvm-config)
   need(path CLI11_INCLUDE_DIR libcli11-dev CLI/CLI.hpp)
+  need(path CSV_INCLUDE_DIR libcsv-dev csv.h)
+  need(library CSV_LIBRARY libcsv-dev csv)  # shared, since it is under the LGPL
   need(path FMT_INCLUDE_DIR libfmt-dev fmt/core.h)
   need(path RE2_INCLUDE_DIR libre2-dev re2/re2.h)
   need(path TOML_INCLUDE_DIR libtomlplusplus-dev toml++/toml.h)

@@ -47,6 +47,8 @@ SAVED = {
     "quoted decimal commas": each_cell(lambda cell: '"' + cell.replace(".", ",") + '"'),
     "padding": each_cell(lambda cell: f"  {cell}\t\u00a0"),
     "padded quotes": each_cell(lambda cell: f' " {cell} " '),
+    "no-break spaces after quotes": each_cell(lambda cell: f'"{cell}"\u00a0'),
+    "quotes and tabs": each_cell(lambda cell: f'"{cell}"').replace(",", "\t"),
     "blank lines": "\n" + each_line(lambda line: line + "\n  \n,,,,,,,,,,"),
     "comments": "# gfx,cu_num,M,N,K,bias,kernelName\n" + each_line(lambda s: s + '\n// a "b, c'),
     "a title": 'Tuned on 3 May, "final,,,,,,,,,\n\n' + CLEAN,
@@ -93,6 +95,43 @@ def test_text_is_kept_as_it_is(aot):
 
 
 HEADER = "M,N,K,kernelName\n"
+
+
+@pytest.mark.parametrize(
+    ("cell", "stored"),
+    [
+        ('5" wide', '5" wide'),
+        ('k<"a">', 'k<"a">'),
+        ('"a\r\n\r\n# b"', "a\n\n# b"),
+        ('""""', '"'),
+    ],
+)
+def test_quotes_leave_the_next_cell_in_its_column(aot, cell, stored):
+    gemm_project(aot, f"note,{HEADER}{cell},1,1,1,a")
+    aot("build", "--targets", "gfx942", "--strict")
+    row = lookup(aot, "gfx942", M=1, N=1, K=1)["row"]
+    assert row == {"M": "1", "N": "1", "K": "1", "kernelName": "a", "note": stored}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"], ids=["LF", "CRLF", "CR"])
+def test_errors_keep_their_lines_after_cells_with_line_breaks(aot, line_end):
+    lines = [
+        "M,N,K,note,kernelName",
+        '1,1,1,"a', "", 'b",k',
+        "2,1,1,,",
+        '3,1,1,"a', 'b"c,k',
+        '4,1,1,"a', 'b","k',
+        "5,1,1,,",
+    ]  # fmt: skip
+    gemm_project(aot, line_end.join(lines))
+    assert set(messages(aot("build", "--targets", "gfx942", status=1), "error")[:-1]) == {
+        "t0.csv:5: kernelName names no kernel",
+        "t0.csv:7: 'c' follows a closing quote",
+        "t0.csv:9: a quote is never closed",
+        "t0.csv:10: kernelName names no kernel",
+    }
+
+
 REFUSED = {
     "t0.csv:2: the header has no column 'K'": "Title\nM,N,kernelName\n1,1,a\n",
     "t0.csv:1: the header has two columns named 'm'": "M,N,K,m,kernelName\n",
@@ -102,6 +141,7 @@ REFUSED = {
     "t0.csv:2: K is '7 168', which may have": HEADER + "1,1,7 168,a\n",
     "t0.csv:2: K is '1,048,576', which may have": HEADER + '1,1,"1,048,576",a\n',
     "t0.csv:2: the line is longer than the limit": HEADER + "1,1,1," + "a" * 70_000,
+    "t0.csv:2: a quote is never closed": HEADER + '1,1,1,"' + "a\n" * 40_000 + '"',
     "t0.csv:2: kernelName is longer than the limit": HEADER + "1,1,1," + "a" * 5000,
     "t0.csv:1: a table may have at most 512": "".join(f"c{n}," for n in range(600)) + HEADER,
 }

@@ -15,9 +15,9 @@ target_link_libraries(fuzz PRIVATE bundle_probe aot)
 if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_compile_options(kbundle_objects PRIVATE -fsanitize=fuzzer-no-link)
-  set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/text_file.cpp
-              bundler/offload_bundle.cpp aot/plan/targets.cpp aot/plan/pattern.cpp
-              aot/compile/cache/source_text.cpp)
+  set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/csv/record_reader.cpp
+              tuning/text_file.cpp bundler/offload_bundle.cpp aot/plan/targets.cpp
+              aot/plan/pattern.cpp aot/compile/cache/source_text.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
   set_source_files_properties(${parsers} TARGET_DIRECTORY tuning bundler aot
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link

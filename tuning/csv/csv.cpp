@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "loader/mapped_file.h"
 #include "loader/text.h"
+#include "tuning/csv/record_reader.h"
 #include "tuning/text_file.h"
 
 namespace tuning {
@@ -18,21 +18,6 @@ using Cells = std::span<const std::string_view>;
 
 constexpr std::string_view delimiters = ",;\t|";
 constexpr size_t most_lines_above_header = 100;
-
-// Web pages and spreadsheets pad with no-break spaces, and `cat` leaves byte order marks inside.
-std::string_view unpadded(std::string_view cell) {
-  const auto is_plain = [](char c) { return c > ' ' && (c & 0x80) == 0; };
-  if (cell.empty() || (is_plain(cell.front()) && is_plain(cell.back()))) return cell;
-  for (size_t size = 0; size != cell.size();) {
-    size = cell.size();
-    cell = kb::trim(cell);
-    for (const std::string_view pad : {"\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"}) {
-      if (cell.starts_with(pad)) cell.remove_prefix(pad.size());
-      if (cell.ends_with(pad)) cell.remove_suffix(pad.size());
-    }
-  }
-  return cell;
-}
 
 // What a spreadsheet writes for a failed formula starts a row, and no comment.
 bool is_comment(std::string_view line) {
@@ -66,83 +51,6 @@ unsigned kind_of(std::string_view cell) {
 
 }  // namespace
 
-// Cuts text into lines and cells. It undoes doubled quotes in place, so the text is its to change.
-class Csv::Scanner {
- public:
-  Scanner(std::string& text, const Csv& csv)
-      : at_(text.data()), end_(at_ + text.size()), csv_(csv) {}
-
-  uint32_t line() const { return line_; }
-
-  // The line that comes next and is not blank, if there is one.
-  std::optional<std::string_view> peek() {
-    for (; at_ < end_; skip()) {
-      if (static_cast<size_t>(line_end() - at_) > max_line_bytes) {
-        throw kb::Error(
-            csv_.place(line_),
-            fmt::format("the line is longer than the limit of {} bytes", max_line_bytes));
-      }
-      const std::string_view text = unpadded({at_, line_end()});
-      if (!text.empty()) return text;
-    }
-    return std::nullopt;
-  }
-
-  void skip() {
-    at_ = std::min(line_end() + 1, end_);
-    ++line_;
-  }
-
-  // Takes one record. If it is malformed, that is thrown and the scanner stands after it.
-  void read(char delimiter, std::vector<std::string_view>& cells) {
-    cells.clear();
-    for (char* stop = line_end();; ++at_) {
-      while (at_ < stop && (*at_ == ' ' || *at_ == '\t') && *at_ != delimiter) ++at_;
-      const bool is_quoted = at_ < stop && *at_ == '"';
-      const std::string_view quoted = is_quoted ? read_quoted() : std::string_view();
-      if (is_quoted) stop = line_end();
-      char* const start = std::exchange(at_, std::find(at_, stop, delimiter));
-      const std::string_view plain = unpadded({start, at_});
-      if (is_quoted && !plain.empty()) refuse(kb::quote(plain) + " follows a closing quote");
-      cells.push_back(is_quoted ? unpadded(quoted) : plain);
-      if (at_ == stop) break;
-    }
-    skip();
-  }
-
- private:
-  char* line_end() const {
-    void* const found = std::memchr(at_, '\n', end_ - at_);
-    return found != nullptr ? static_cast<char*>(found) : end_;
-  }
-
-  [[noreturn]] void refuse(const std::string& why) {
-    const std::string place = csv_.place(line_);
-    skip();
-    throw kb::Error(place, why);
-  }
-
-  std::string_view read_quoted() {
-    char* const limit = at_ + std::min<size_t>(end_ - at_, max_line_bytes);
-    char* close = std::find(at_ + 1, limit, '"');
-    while (limit - close > 1 && close[1] == '"') close = std::find(close + 2, limit, '"');
-    if (close == limit) refuse("a quote is never closed");
-    char* const start = at_ + 1;
-    char* out = start;
-    for (char* in = start; in < close; in += *in == '"' ? 2 : 1) {
-      line_ += *in == '\n' ? 1 : 0;
-      *out++ = *in;
-    }
-    at_ = close + 1;
-    return {start, out};
-  }
-
-  char* at_;
-  char* end_;
-  const Csv& csv_;
-  uint32_t line_ = 1;
-};
-
 Csv Csv::read(const std::filesystem::path& path, const std::string& name,
               std::span<const std::string> required, Diagnostics& diagnostics) {
   return {kb::MappedFile(path).bytes(), name, required, diagnostics};
@@ -155,22 +63,20 @@ Csv::Csv(std::string_view bytes, std::string name, std::span<const std::string> 
     throw kb::Error(name_, fmt::format("a table may have at most {} bytes", max_table_bytes));
   }
   text_ = std::make_unique<std::string>(decode_text(bytes, name_));
-  Scanner scanner(*text_, *this);
-  if (!find_header(scanner, required)) {
+  RecordReader reader(*text_, name_);
+  if (!find_header(reader, required)) {
     diagnostics.warning(name_, "the file is empty");
     return;
   }
   cells_.reserve(text_->size() / 8);
-  std::vector<std::string_view> cells;
-  while (const auto text = scanner.peek()) {
-    const uint32_t line = scanner.line();
+  while (const auto text = reader.peek()) {
+    const uint32_t line = reader.line();
     if (is_comment(*text)) {
-      scanner.skip();
+      reader.skip();
       continue;
     }
     try {
-      scanner.read(delimiter_, cells);
-      add_record(cells, line, required);
+      add_record(reader.read(delimiter_), line, required);
     } catch (const kb::Error& error) {
       diagnostics.report(Severity::error, error);
     }
@@ -184,7 +90,7 @@ std::optional<size_t> Csv::find_column(std::string_view name) const {
   return found != header_.end() ? std::optional<size_t>(found - header_.begin()) : std::nullopt;
 }
 
-bool Csv::find_header(Scanner& scanner, std::span<const std::string> required) {
+bool Csv::find_header(RecordReader& reader, std::span<const std::string> required) {
   struct Guess {
     uint32_t line;
     char delimiter;
@@ -194,20 +100,20 @@ bool Csv::find_header(Scanner& scanner, std::span<const std::string> required) {
     std::string copy(line);
     std::vector<std::string_view> cells;
     try {
-      Scanner(copy, *this).read(delimiter, cells);
+      cells = RecordReader(copy, name_).read(delimiter);
     } catch (const kb::Error&) {
       cells.clear();  // a title need not be well formed
     }
     return Guess{
-        scanner.line(), delimiter, {cells.begin(), cells.end()}, missing_from(cells, required)};
+        reader.line(), delimiter, {cells.begin(), cells.end()}, missing_from(cells, required)};
   };
 
   std::vector<Guess> above;
-  for (size_t tried = 0; tried < most_lines_above_header && scanner.peek(); scanner.skip()) {
-    if (is_comment(*scanner.peek())) continue;
+  for (size_t tried = 0; tried < most_lines_above_header && reader.peek(); reader.skip()) {
+    if (is_comment(*reader.peek())) continue;
     ++tried;
     for (const char delimiter : delimiters) {
-      const Guess guess = guess_at(*scanner.peek(), delimiter);
+      const Guess guess = guess_at(*reader.peek(), delimiter);
       above.push_back(guess);
       if (!guess.missing.empty() || guess.cells.empty()) continue;
       for (const Guess& other : above) {
@@ -220,9 +126,8 @@ bool Csv::find_header(Scanner& scanner, std::span<const std::string> required) {
                           fmt::format("this row is above the header, on line {}", guess.line));
         }
       }
-      std::vector<std::string_view> cells;
-      scanner.read(delimiter_ = delimiter, cells);
-      name_columns(cells, guess.line);
+      delimiter_ = delimiter;
+      name_columns(reader.read(delimiter), guess.line);
       return true;
     }
   }

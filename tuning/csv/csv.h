@@ -16,8 +16,9 @@
 namespace tuning {
 
 constexpr size_t max_table_bytes = size_t{1} << 30;
-constexpr size_t max_line_bytes = 65536;
 constexpr size_t max_columns = 512;
+
+class RecordReader;
 
 class Csv {
  public:
@@ -47,9 +48,7 @@ class Csv {
   }
 
  private:
-  class Scanner;
-
-  bool find_header(Scanner& scanner, std::span<const std::string> required);
+  bool find_header(RecordReader& reader, std::span<const std::string> required);
   void name_columns(std::span<const std::string_view> cells, uint32_t line);
   void add_record(std::span<const std::string_view> cells, uint32_t line,
                   std::span<const std::string> required);
