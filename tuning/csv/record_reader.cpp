@@ -49,8 +49,14 @@ void RecordReader::skip() {
 }
 
 const std::vector<std::string_view>& RecordReader::read(char delimiter) {
-  csv_set_delim(&parser_, delimiter);
   cells_.clear();
+  // libcsv copies byte by byte, which would make a plan of AITER's tables a third slower.
+  if (line_text().find('"') == std::string_view::npos) {
+    split_line(delimiter);
+    skip();
+    return cells_;
+  }
+  csv_set_delim(&parser_, delimiter);
   next_cell_ = &text_[line_.start];
   for (Line quote_opened = line_;;) {
     const size_t cells_before = cells_.size();
@@ -63,6 +69,15 @@ const std::vector<std::string_view>& RecordReader::read(char delimiter) {
       line_ = quote_opened;
       refuse("a quote is never closed");
     }
+  }
+}
+
+void RecordReader::split_line(char delimiter) {
+  for (std::string_view rest = line_text();;) {
+    const size_t end = rest.find(delimiter);
+    cells_.push_back(unpadded(rest.substr(0, end)));
+    if (end == std::string_view::npos) return;
+    rest.remove_prefix(end + 1);
   }
 }
 

@@ -42,6 +42,7 @@ class RecordReader {
   };
 
   std::string_view line_text() const { return {&text_[line_.start], line_.end - line_.start}; }
+  void split_line(char delimiter);
   void parse_line(char delimiter);
   size_t parse(std::string_view part);
   [[noreturn]] void refuse(const std::string& why);
