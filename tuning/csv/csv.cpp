@@ -1,12 +1,14 @@
 #include "tuning/csv/csv.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include <fmt/core.h>
+#include <llvm/Support/MemoryBuffer.h>
 
-#include "loader/mapped_file.h"
 #include "loader/text.h"
 #include "tuning/csv/record_reader.h"
 #include "tuning/text_file.h"
@@ -49,19 +51,32 @@ unsigned kind_of(std::string_view cell) {
   return cell.find_first_not_of("0123456789-.,%") == std::string_view::npos ? 4 : 8;
 }
 
+void check_size(size_t size, const std::string& name) {
+  if (size > max_table_bytes) {
+    throw kb::Error(name, fmt::format("a table may have at most {} bytes", max_table_bytes));
+  }
+}
+
 }  // namespace
 
 Csv Csv::read(const std::filesystem::path& path, const std::string& name,
               std::span<const std::string> required, Diagnostics& diagnostics) {
-  return {kb::MappedFile(path).bytes(), name, required, diagnostics};
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) throw kb::io_error(path, "open");
+  if (!S_ISREG(status.st_mode)) throw kb::Error(KB_IO_ERROR, path, "not a regular file");
+  check_size(status.st_size, name);
+  // A volatile file is read, not mapped: a tuner that truncates a mapped table would crash us.
+  const auto file =
+      llvm::MemoryBuffer::getFile(path.native(), /*IsText=*/false,
+                                  /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
+  if (!file) throw kb::Error(KB_IO_ERROR, path, "cannot read: " + file.getError().message());
+  return {(*file)->getBuffer(), name, required, diagnostics};
 }
 
 Csv::Csv(std::string_view bytes, std::string name, std::span<const std::string> required,
          Diagnostics& diagnostics)
     : name_(std::move(name)) {
-  if (bytes.size() > max_table_bytes) {
-    throw kb::Error(name_, fmt::format("a table may have at most {} bytes", max_table_bytes));
-  }
+  check_size(bytes.size(), name_);
   text_ = std::make_unique<std::string>(decode_text(bytes, name_));
   RecordReader reader(*text_, name_);
   if (!find_header(reader, required)) {
