@@ -192,8 +192,16 @@ def test_an_empty_file_is_a_warning(aot):
 def test_a_comma_is_a_decimal_mark_only_where_the_times_show_it(aot, delimiter, us, op, stored):
     table = f"cu_num M N K kernelName tile us\n304,0 1 1 1 a 16,20 {us}\n"
     gemm_project(aot, table.replace(" ", delimiter), op=op)
-    aot("build", "--targets", "gfx942", "--strict")
+    warnings = messages(aot("build", "--targets", "gfx942", "--strict"), "warning")
     assert lookup(aot, "gfx942", M=1, N=1, K=1)["row"]["tile"] == stored
+    assert len(warnings) == (stored == "16.2")
+
+
+def test_a_number_that_may_be_a_list_is_warned_of_once_for_its_column(aot):
+    rows = "".join(f"{m};1;1;a;{tile};7,5\n" for m, tile in enumerate(["0,5", "2,0", "8,4", "8,8"]))
+    gemm_project(aot, "M;N;K;kernelName;tile;us\n" + rows)
+    (warning,) = messages(aot("build", "--targets", "gfx942"), "warning")
+    assert warning.startswith("t0.csv:4: tile is '8,4', which is read as a number")
 
 
 def test_a_key_column_that_proves_to_be_text_keeps_its_cells_as_written(aot):

@@ -162,6 +162,12 @@ bool is_missing(std::string_view cell) {
       spellings, [&](std::string_view blank) { return kb::equal_ignoring_case(cell, blank); });
 }
 
+bool may_be_list(std::string_view cell) {
+  const std::optional<Decimal> decimal = parse_decimal(cell);
+  return decimal && decimal->mark == ',' && !decimal->whole.starts_with('0') &&
+         !decimal->fraction.empty() && !decimal->fraction.starts_with('0');
+}
+
 kb::Error not_of_type(std::string_view cell, std::string_view column, ColumnType type) {
   return kb::Error(fmt::format("{} is {}, which is not {}", column, kb::quote(cell),
                                type == ColumnType::integer ? "a 64-bit integer" : "true or false"));

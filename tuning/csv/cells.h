@@ -28,6 +28,8 @@ class CellReader {
   // Infinite where nothing was measured.
   double time(std::string_view cell, std::string_view column) const;
 
+  bool has_decimal_commas() const { return decimal_mark_ == ','; }
+
  private:
   std::optional<std::string> number(std::string_view cell, std::string_view column,
                                     bool may_be_text) const;
@@ -37,6 +39,10 @@ class CellReader {
 
 // Blank, or what a data frame writes for a blank.
 bool is_missing(std::string_view cell);
+
+// Whether a cell such as 16,20 is as good a list of two sizes as it is a number. 0,5 and 2,0 are
+// not.
+bool may_be_list(std::string_view cell);
 
 kb::Error not_of_type(std::string_view cell, std::string_view column, kb::ColumnType type);
 

@@ -136,6 +136,24 @@ class Reader {
     }
   }
 
+  // In a file with decimal commas, nothing tells the list 16,20 from the number 16.2.
+  void warn_of_ambiguous_commas(const Csv& csv, const Columns& columns,
+                                const CellReader& reader) const {
+    if (!reader.has_decimal_commas()) return;
+    for (const Source& column : columns.config) {
+      if (column.type) continue;
+      const auto found = std::ranges::find_if(csv.records(), [&](const Csv::Record& record) {
+        return may_be_list(column.in(csv.cells(record)));
+      });
+      if (found == csv.records().end()) continue;
+      diagnostics_.warning(
+          csv.place(found->line),
+          fmt::format("{} is {}, which is read as a number: if it is a list, give the column the "
+                      "type \"text\", and if not, write it with a point",
+                      column.name, kb::quote(column.in(csv.cells(*found)))));
+    }
+  }
+
   void read_file(uint32_t file) {
     const TableFile& table = tables_.files[file];
     const Csv csv = Csv::read(table.path, table.name, required_, diagnostics_);
@@ -144,6 +162,7 @@ class Reader {
     for (const std::string& name : csv.header()) tables_.columns.insert(kb::to_lower(name));
     const Columns columns = find_columns(csv);
     const CellReader reader(csv, usual_measurements);
+    warn_of_ambiguous_commas(csv, columns, reader);
     choice_numbers_.clear();
     for (const Csv::Record& record : csv.records()) {
       const auto cells = csv.cells(record);
