@@ -1,5 +1,6 @@
 """A table gives the same bundle however it was saved, or else a message that says why not."""
 
+import os
 import re
 
 import pytest
@@ -172,6 +173,22 @@ def test_another_encoding_is_refused_with_how_to_save_the_file(aot, name, form):
     aot.write(name, data)
     errors = messages(aot("build", "--targets", "gfx942", status=1), "error")
     assert errors[0] == f"{name}{cause}: save the file as plain text in UTF-8"
+
+
+@pytest.mark.parametrize("cell", ["5E-01", "12e3", "gro\u0308ßer"])
+def test_exponents_and_separate_accents_are_stored_as_written(aot, cell):
+    gemm_project(aot, f"tag,{HEADER}{cell},1,1,1,a\n")
+    aot("build", "--targets", "gfx942", "--strict")
+    assert lookup(aot, "gfx942", M=1, N=1, K=1)["row"]["tag"] == cell
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_what_is_not_a_regular_file_is_refused_and_not_waited_for(aot, make):
+    gemm_project(aot, HEADER + "1,1,1,a\n")
+    aot("build", "--targets", "gfx942")
+    make(aot.folder / "shapes.csv")
+    result = aot("coverage", "demo.kbundle", "--shapes", "shapes.csv", status=1)
+    assert messages(result, "error")[0] == "shapes.csv: not a regular file"
 
 
 def test_an_empty_file_is_a_warning(aot):
