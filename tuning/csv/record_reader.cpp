@@ -81,14 +81,15 @@ void RecordReader::split_line(char delimiter) {
   }
 }
 
-// Strict mode stops at two things. One is harmless, and only the other can shift cells.
+// Strict mode stops at text after a closing quote, which can shift cells and is refused. It also
+// stops at a quote inside an unquoted cell, as in k<"a">, which is harmless.
 void RecordReader::parse_line(char delimiter) {
   std::string_view rest = line_text();
   // So that the callback allocates nothing, and throws nothing through C.
   cells_.reserve(std::bit_ceil(cells_.size() + rest.size() + 1));
   for (rest.remove_prefix(parse(rest)); !rest.empty(); rest.remove_prefix(parse(rest))) {
     const std::string_view stray = rest.substr(0, rest.find(delimiter));
-    if (!parser_.quoted) {  // a quote inside a plain cell, as in 5" or k<"a">
+    if (!parser_.quoted) {
       csv_set_opts(&parser_, 0);
       parse(stray);
       csv_set_opts(&parser_, CSV_STRICT);

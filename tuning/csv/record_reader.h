@@ -1,4 +1,4 @@
-// Feeds libcsv a line at a time. It knows nothing of lines, and we need them for messages, for
+// Feeds libcsv a line at a time. libcsv does not count lines, and we need them for messages, for
 // comments and to go on after a malformed record.
 #pragma once
 
