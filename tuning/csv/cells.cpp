@@ -44,6 +44,11 @@ std::optional<Decimal> parse_decimal(std::string_view text) {
   return text.empty() && !decimal.whole.empty() ? std::optional(decimal) : std::nullopt;
 }
 
+// Every key cell comes here. Flattened, the base is a constant, which saves a quarter of the work.
+[[gnu::flatten]] std::optional<int64_t> parse_int64(std::string_view text) {
+  return kb::parse_integer<int64_t>(text);
+}
+
 // "7 168" and "1,048,576", which would otherwise pass for text.
 bool has_grouped_digits(std::string_view text) {
   constexpr std::string_view digits = "0123456789";
@@ -111,10 +116,10 @@ kb::KeyCell CellReader::key(std::string_view cell, std::string_view column,
                             std::optional<ColumnType> type) const {
   if (cell.empty()) return {};
   if (type == ColumnType::text) return checked_text(cell, column);
-  std::optional<int64_t> value = kb::parse_integer<int64_t>(cell);
+  std::optional<int64_t> value = parse_int64(cell);
   if (!value) {
     const std::string text = number(cell, column, !type).value_or(std::string(cell));
-    value = kb::parse_integer<int64_t>(text);
+    value = parse_int64(text);
     if (!value && !type) return checked_text(cell, column);
   }
   const bool is_boolean = type && type != ColumnType::integer;
