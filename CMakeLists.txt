@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(aiter-aot VERSION 0.1.0 LANGUAGES C CXX)
+project(aiter-aot VERSION 0.2.0 LANGUAGES C CXX)
 
 option(AITER_AOT_TOOLS "Build the aiter-aot command, which needs LLVM" ON)
 option(AITER_AOT_PYTHON "Build the kbundle Python package, which needs nanobind" OFF)
@@ -38,6 +38,7 @@ add_subdirectory(loader)
 
 if(AITER_AOT_TOOLS)
   find_package(fmt REQUIRED)
+  add_subdirectory(support)
   add_subdirectory(tuning)
   add_subdirectory(bundler)
   add_subdirectory(aot)

@@ -20,9 +20,8 @@ void print_error(const kb::Error& error) { print(error.place(), "error", error.c
 void print_warning(std::string_view place, std::string_view text) { print(place, "warning", text); }
 void print_note(std::string_view text) { print("", "note", text); }
 
-void print_diagnostic(tuning::Severity severity, const kb::Error& message) {
-  print(message.place(), severity == tuning::Severity::error ? "error" : "warning",
-        message.cause());
+void print_diagnostic(kb::Severity severity, const kb::Error& message) {
+  print(message.place(), severity == kb::Severity::error ? "error" : "warning", message.cause());
 }
 
 std::string show_count(uint64_t count) {

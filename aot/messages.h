@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "loader/error.h"
-#include "tuning/diagnostics.h"
+#include "support/error.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -14,7 +14,7 @@ namespace aot {
 void print_error(const kb::Error& error);
 void print_warning(std::string_view place, std::string_view text);
 void print_note(std::string_view text);
-void print_diagnostic(tuning::Severity severity, const kb::Error& message);
+void print_diagnostic(kb::Severity severity, const kb::Error& message);
 
 std::string show_count(uint64_t count);                      // "54,013"
 std::string counted(uint64_t count, std::string_view noun);  // "1 row", "54,013 rows"

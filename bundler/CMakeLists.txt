@@ -11,6 +11,6 @@ add_library(llvm_object INTERFACE)
 target_include_directories(llvm_object SYSTEM INTERFACE ${llvm_include_dir})
 target_link_libraries(llvm_object INTERFACE ${llvm_archives} z zstd)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(bundler STATIC ${sources})
-target_link_libraries(bundler PUBLIC kbundle_static llvm_object fmt::fmt Threads::Threads)
+target_link_libraries(bundler PUBLIC support_host)

@@ -1,10 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(kbundle_objects OBJECT ${sources})
+file(GLOB support CONFIGURE_DEPENDS ../support/*.cpp)
+add_library(kbundle_objects OBJECT ${sources} ${support})
 target_include_directories(kbundle_objects PRIVATE include)
 target_include_directories(kbundle_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR})
 target_compile_definitions(kbundle_objects PRIVATE KBUNDLE_VERSION="${PROJECT_VERSION}")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set_source_files_properties(checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(../support/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
 set_target_properties(kbundle_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -24,7 +25,7 @@ function(kbundle_self_contained library exports)
 endfunction()
 
 add_library(kbundle SHARED $<TARGET_OBJECTS:kbundle_objects>)
-kbundle_self_contained(kbundle ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+kbundle_self_contained(kbundle ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(kbundle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 foreach(library kbundle kbundle_static)

@@ -4,9 +4,9 @@
 #include <CLI/CLI.hpp>
 #include <kbundle/kbundle.h>
 
-#include "aot/cli/commands.h"
+#include "aot/cli/commands/commands.h"
 #include "aot/messages.h"
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -66,7 +66,7 @@ Exit run(int count, char** arguments) {
     program.exit(help);
     return Exit::done;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(std::string(error.what()) + "; see --help");
+    throw kb::UsageError(std::string(error.what()) + "; see --help");
   }
   for (const Command& command : commands) {
     if (program.got_subcommand(command.name)) return command.run();
@@ -82,7 +82,7 @@ Exit run_and_report(int count, char** arguments) {
       throw kb::io_error("standard output", "write");
     }
     return status;
-  } catch (const UsageError& error) {
+  } catch (const kb::UsageError& error) {
     print_error(error);
     return Exit::wrong_usage;
   } catch (const kb::Error& error) {

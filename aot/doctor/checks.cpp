@@ -10,9 +10,9 @@
 #include "aot/doctor/toolchain_check.h"
 #include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
-#include "bundler/selection.h"
-#include "loader/bundle.h"
-#include "loader/text.h"
+#include "bundler/model/selection.h"
+#include "loader/lookup/bundle.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -62,7 +62,7 @@ void check_devices(Host& host, std::vector<Finding>& findings) {
   host.active = host.runtime->gpu(active);
 }
 
-std::string cure_for_cuda(kb_status status) {
+std::string cure_for_cuda(int status) {
   if (status == KB_NO_RUNTIME) {
     return "install NVIDIA's driver, or set KBUNDLE_CUDA_LIBRARY to the path of its libcuda.so.1";
   }

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "aot/compile/check.h"
-#include "aot/compile/files.h"
-#include "aot/compile/toolchain/toolchain.h"
-#include "bundler/atomic_file.h"
+#include "aot/job/check.h"
+#include "aot/toolchain/toolchain.h"
 #include "loader/runtime/runtime.h"
+#include "support/host/atomic_file.h"
+#include "support/host/files.h"
 
 namespace aot {
 namespace {
@@ -36,16 +36,16 @@ std::string first_error(std::string_view output) {
 // Returns what the job saw, such as "HIP 6.4.43483".
 std::string compile_probe(Toolchain& toolchain, const Store& store, const std::string& arch) {
   const std::string source = store.scratch() + "probe.hip";
-  bundler::write_file(source, probe_source, bundler::AtomicFile::Durability::unsynced);
+  kb::write_file(source, probe_source, kb::AtomicFile::Durability::unsynced);
   const Job job = {.arch = arch, .recipe = SourceRecipe{source}, .takes_only_kernel = true};
-  const Runner runner(store.folder(), std::chrono::minutes(5));
+  const kb::Runner runner(store.folder(), std::chrono::minutes(5));
   const Arguments no_launcher;
-  const Site site = {runner, no_launcher, store.scratch() + arch};
-  const ProcessResult result = toolchain.compile(job, site).process;
-  resume_interrupt();
+  const JobContext context = {runner, no_launcher, store.scratch() + arch};
+  const kb::ProcessResult result = toolchain.compile(job, context).process;
+  kb::resume_interrupt();
   if (!result.ok()) throw kb::Error("the compiler " + result.how + first_error(result.output));
   std::string version =
-      choose_symbol(job, check_object(job, read_file(site.object()).value_or("")).symbols);
+      choose_symbol(job, check_object(job, kb::read_file(context.object()).value_or("")).symbols);
   std::ranges::replace(version, '_', '.');
   if (const size_t dot = version.find('.'); dot != std::string::npos) version[dot] = ' ';
   return version;

@@ -8,7 +8,7 @@
 
 #include "aot/messages.h"
 #include "loader/runtime/runtime.h"
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {

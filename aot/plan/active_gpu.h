@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "loader/target.h"
+#include "loader/gpu/target.h"
 
 namespace aot {
 

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "aot/plan/glob.h"
-#include "aot/usage_error.h"
-#include "loader/text.h"
+#include "support/host/glob.h"
+#include "support/host/usage_error.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -31,7 +31,7 @@ struct Globs {
 
   bool leave_out(const fs::path& file) const {
     return std::ranges::any_of(
-        unwanted, [&](const auto& glob) { return glob_matches(glob, file.filename()); });
+        unwanted, [&](const auto& glob) { return kb::glob_matches(glob, file.filename()); });
   }
 };
 
@@ -48,21 +48,21 @@ const OpSpec* op_of_file(const Project& project, const fs::path& file) {
 std::vector<fs::path> tables_at(const fs::path& path) {
   if (!fs::is_directory(path)) return {path};
   std::vector<fs::path> files;
-  for (const std::string& name : find_files(path, "**/*.csv")) files.push_back(path / name);
+  for (const std::string& name : kb::find_files(path, "**/*.csv")) files.push_back(path / name);
   if (files.empty()) throw kb::Error(path, "this folder holds no .csv file");
   return files;
 }
 
 std::vector<tuning::TableFile> find_tables(const Project& project, const OpSpec& op,
-                                           tuning::Diagnostics& diagnostics) {
+                                           kb::Diagnostics& diagnostics) {
   const Globs globs(op);
   std::vector<tuning::TableFile> files;
   std::set<fs::path> seen;
   for (const auto& [glob, place] : globs.wanted) {
-    const std::vector<std::string> matches = find_files(project.root, glob);
+    const std::vector<std::string> matches = kb::find_files(project.root, glob);
     if (matches.empty() && !op.is_optional) {
       const std::string path = project.path_of(glob);
-      if (has_wildcards(glob)) {
+      if (kb::has_wildcards(glob)) {
         diagnostics.warning(place, "no file matches " + kb::quote(path));
       } else {
         diagnostics.error(place, "there is no table " + kb::quote(path));
@@ -106,14 +106,15 @@ std::vector<Overlay> find_overlays(const Project& project, std::span<const std::
     const std::string name = equals != std::string::npos ? argument.substr(0, equals) : "";
     const auto named = std::ranges::find(ops, name, &OpSpec::name);
     if (!name.empty() && (named == ops.end() || !named->is_tuned)) {
-      throw UsageError("--overlay", "there is no tuned op " + kb::quote(name));
+      throw kb::UsageError("--overlay", "there is no tuned op " + kb::quote(name));
     }
     for (const fs::path& file : tables_at(argument.substr(equals + 1))) {
       const OpSpec* const op = name.empty() ? op_of_file(project, file) : &*named;
       const auto leaves_out = [&](const OpSpec& other) { return Globs(other).leave_out(file); };
       if (file != argument.substr(equals + 1) && std::ranges::any_of(ops, leaves_out)) continue;
       if (op == nullptr) {
-        throw UsageError(file, "the file's name holds no op's name, so write --overlay OP=FILE");
+        throw kb::UsageError(file,
+                             "the file's name holds no op's name, so write --overlay OP=FILE");
       }
       overlays.push_back({op->name, file});
     }
@@ -122,7 +123,7 @@ std::vector<Overlay> find_overlays(const Project& project, std::span<const std::
 }
 
 tuning::Tables read_op_tables(const Project& project, const OpSpec& op,
-                              std::span<const Overlay> overlays, tuning::Diagnostics& diagnostics) {
+                              std::span<const Overlay> overlays, kb::Diagnostics& diagnostics) {
   tuning::Tables tables;
   if (op.is_tuned) {
     std::vector<tuning::TableFile> files = find_tables(project, op, diagnostics);
@@ -139,7 +140,7 @@ tuning::Tables read_op_tables(const Project& project, const OpSpec& op,
 
 void check_mentions(const Manifest& manifest,
                     const std::map<const OpSpec*, const tuning::Tables*>& read,
-                    tuning::Diagnostics& diagnostics) {
+                    kb::Diagnostics& diagnostics) {
   // Ops share the mentions of [every_op], and one table that has the column is enough.
   std::map<Mention, bool> may_exist;
   for (const OpSpec& op : manifest.ops) {
@@ -156,8 +157,9 @@ void check_mentions(const Manifest& manifest,
   }
   for (const auto& [mention, exists] : may_exist) {
     if (exists) continue;
-    diagnostics.doubt(mention.place, fmt::format("{} names the column {}, which no table has",
-                                                 mention.key, kb::quote(mention.column)));
+    diagnostics.strict_warning(
+        mention.place, fmt::format("{} names the column {}, which no table has", mention.key,
+                                   kb::quote(mention.column)));
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "aot/plan/project.h"
+#include "aot/manifest/project.h"
 #include "tuning/tables/tables.h"
 
 namespace aot {
@@ -21,12 +21,12 @@ struct Overlay {
 std::vector<Overlay> find_overlays(const Project& project, std::span<const std::string> arguments);
 
 tuning::Tables read_op_tables(const Project& project, const OpSpec& op,
-                              std::span<const Overlay> overlays, tuning::Diagnostics& diagnostics);
+                              std::span<const Overlay> overlays, kb::Diagnostics& diagnostics);
 
 // Reports each column that the manifest names in vain. `read` lacks the ops that a profile left
 // out.
 void check_mentions(const Manifest& manifest,
                     const std::map<const OpSpec*, const tuning::Tables*>& read,
-                    tuning::Diagnostics& diagnostics);
+                    kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "aot/plan/op_tables.h"
-#include "aot/plan/supply.h"
-#include "loader/text.h"
+#include "aot/plan/resolve.h"
+#include "support/text.h"
 #include "tuning/tables/selection.h"
 
 namespace aot {
@@ -19,7 +19,7 @@ struct OpRows {
   tuning::Tables tables;
   std::vector<bool> is_kept;  // for each row
 
-  Wish wish(const kb::Target& target, const tuning::Row& row) const {
+  KernelRequest request(const kb::Target& target, const tuning::Row& row) const {
     return {*spec, tables.schema, target, tables.keys[row.key], tables.choices[row.choice].config};
   }
 };
@@ -60,12 +60,12 @@ std::string glob_for(const Pattern& objects, const std::string& arch) {
 
 class Planner {
  public:
-  Planner(const Project& project, const PlanOptions& options, tuning::Diagnostics& diagnostics)
+  Planner(const Project& project, const PlanOptions& options, kb::Diagnostics& diagnostics)
       : project_(project),
         options_(options),
         diagnostics_(diagnostics),
         prebuilt_(project, options.threads, diagnostics,
-                  options.keep_going ? diagnostics.doubtful() : tuning::Severity::error) {}
+                  options.keep_going ? diagnostics.strict_severity() : kb::Severity::error) {}
 
   Plan run() && {
     for (const kb::Target& target : options_.targets.targets) {
@@ -167,21 +167,21 @@ class Planner {
     const std::string hint =
         others.empty() || counted_.contains(target) ? "" : "; the tables are tuned for " + others;
     if (tuned_rows == 0 && std::ranges::any_of(ops_, &OpSpec::is_tuned, &OpRows::spec)) {
-      diagnostics_.doubt("",
-                         fmt::format("{} has no tuned rows{}{}", target.str(),
-                                     counted_.contains(target) ? " that can be served" : "", hint));
+      diagnostics_.strict_warning(
+          "", fmt::format("{} has no tuned rows{}{}", target.str(),
+                          counted_.contains(target) ? " that can be served" : "", hint));
     } else if (own_rows == 0 && !hint.empty() &&
                std::ranges::count(counted_, target.arch, &kb::Target::arch) != 0) {
       diagnostics_.warning(
           "", fmt::format("{} has only rows that are for any CU count, {} in all{}", target.str(),
                           tuned_rows, hint));
     } else if (ops_.empty() && plan_.objects.empty()) {
-      diagnostics_.doubt("", "the profile leaves nothing to build for " + target.str());
+      diagnostics_.strict_warning("", "the profile leaves nothing to build for " + target.str());
     }
   }
 
   bundler::Table make_table(OpRows& op, const kb::Target& target) {
-    supplies_.clear();
+    resolved_.clear();
     bundler::Table table;
     const auto selected = select_rows(op.tables, op.spec->rules, target, &diagnostics_);
     table.rows.reserve(selected.size());
@@ -189,7 +189,7 @@ class Planner {
     for (const auto& [source, rank] : selected) {
       Served& served = by_choice[source->choice];
       if (!served.choice || served.uses_cells)
-        served = serve({op, source}, op.wish(target, *source));
+        served = serve({op, source}, op.request(target, *source));
       if (!served.choice) continue;
       op.is_kept[source - op.tables.rows.data()] = true;
       const bool is_for_any_count = source->target.cu_count == 0 || op.spec->rules.shares_counts;
@@ -209,49 +209,51 @@ class Planner {
   }
 
   // What the providers make of a row's kernels. It is valid until the next call.
-  const std::vector<const Supply*>& supplies_for(const Origin& origin, const Wish& wish) {
-    row_supplies_.clear();
+  const std::vector<const ResolvedKernel*>& resolve_row(const Origin& origin,
+                                                        const KernelRequest& request) {
+    row_kernels_.clear();
     const auto add = [&](const std::string& name) {
-      Supply& supply = supplies_[name];
-      if (supply.kernel.name.empty() || supply.uses_cells) {
-        supply = {};
-        Supply fresh = supply_kernel(project_, wish, name);
-        if (!fresh.glob.empty() && plan_.contents.targets.contains(wish.target)) {
-          find_prebuilt(fresh, wish);
+      ResolvedKernel& resolved = resolved_[name];
+      if (resolved.kernel.name.empty() || resolved.uses_cells) {
+        resolved = {};
+        ResolvedKernel fresh = resolve_kernel(project_, request, name);
+        if (!fresh.glob.empty() && plan_.contents.targets.contains(request.target)) {
+          find_prebuilt(fresh, request);
         }
-        supply = std::move(fresh);
+        resolved = std::move(fresh);
       }
-      row_supplies_.push_back(&supply);
+      row_kernels_.push_back(&resolved);
     };
     const OpSpec& spec = *origin.op.spec;
     if (origin.row == nullptr) {
       add(spec.default_kernel);
     } else if (spec.names_kernels()) {
-      add(name_kernel(wish));
+      add(name_kernel(request));
     } else {
       std::ranges::for_each(origin.op.tables.choices[origin.row->choice].kernels, add);
     }
-    return row_supplies_;
+    return row_kernels_;
   }
 
   // Plans the row's objects. If it cannot be served, that is reported and there is no choice.
-  Served serve(const Origin& origin, const Wish& wish) {
+  Served serve(const Origin& origin, const KernelRequest& request) {
     try {
       const auto choice = std::make_shared<bundler::Choice>();
-      choice->config.assign(wish.config.begin(), wish.config.end());
-      Served served = {.choice = choice, .uses_cells = wish.op.names_kernels()};
-      for (const Supply* supply : supplies_for(origin, wish)) {
-        for (const Job& job : supply->jobs) add_job(job, origin);
-        for (const auto& [name, file] : supply->files)
-          add_object(wish.target.arch, name, {.file = file});
-        choice->kernels.push_back(supply->kernel);
-        served.uses_count |= supply->uses_count;
-        served.uses_cells |= supply->uses_cells;
+      choice->config.assign(request.config.begin(), request.config.end());
+      Served served = {.choice = choice, .uses_cells = request.op.names_kernels()};
+      for (const ResolvedKernel* resolved : resolve_row(origin, request)) {
+        for (const Job& job : resolved->jobs) add_job(job, origin);
+        for (const auto& [name, file] : resolved->files)
+          add_object(request.target.arch, name, {.file = file});
+        choice->kernels.push_back(resolved->kernel);
+        served.uses_count |= resolved->uses_count;
+        served.uses_cells |= resolved->uses_cells;
       }
       return served;
     } catch (const kb::Error& error) {
       if (options_.keep_going) {
-        diagnostics_.doubt(origin.place(), std::string(error.what()) + "; the row is left out");
+        diagnostics_.strict_warning(origin.place(),
+                                    std::string(error.what()) + "; the row is left out");
       } else {
         diagnostics_.error(origin.place(), error.what());
       }
@@ -260,18 +262,18 @@ class Planner {
   }
 
   // A file that the manifest lists keeps its name. Any other goes into the op's folder.
-  void find_prebuilt(Supply& supply, const Wish& wish) {
-    const std::string& arch = wish.target.arch;
-    const PrebuiltKernel found = prebuilt_.find(supply.glob, arch, supply.kernel.symbol);
+  void find_prebuilt(ResolvedKernel& resolved, const KernelRequest& request) {
+    const std::string& arch = request.target.arch;
+    const PrebuiltKernel found = prebuilt_.find(resolved.glob, arch, resolved.kernel.symbol);
     const bool is_listed = std::ranges::all_of(found.files, [&](const PrebuiltFile& file) {
       const auto object = plan_.objects.find({arch, file.name});
       return object != plan_.objects.end() && object->second.file.path == file.path;
     });
-    const std::string folder = is_listed ? "" : wish.op.name + "/";
-    supply.kernel.object = folder + found.name;
-    supply.kernel.symbol = found.symbol;
+    const std::string folder = is_listed ? "" : request.op.name + "/";
+    resolved.kernel.object = folder + found.name;
+    resolved.kernel.symbol = found.symbol;
     for (const PrebuiltFile& file : found.files)
-      supply.files.emplace_back(folder + file.name, file);
+      resolved.files.emplace_back(folder + file.name, file);
   }
 
   void add_job(const Job& job, const Origin& origin) {
@@ -312,13 +314,13 @@ class Planner {
     for (const OpRows& op : ops_) {
       if (!op.spec->is_tuned) continue;
       const bool compiles = std::ranges::any_of(op.spec->providers, &Provider::compiles);
-      supplies_.clear();
+      resolved_.clear();
       for (const auto& [row, rank] : select_rows(op.tables, op.spec->rules, target, nullptr)) {
         work.rows += op.is_kept[row - op.tables.rows.data()] ? 0 : 1;
         if (!compiles) continue;
         try {
-          for (const Supply* supply : supplies_for({op, row}, op.wish(target, *row))) {
-            for (const Job& job : supply->jobs) {
+          for (const ResolvedKernel* resolved : resolve_row({op, row}, op.request(target, *row))) {
+            for (const Job& job : resolved->jobs) {
               // So that an object is the same whichever targets are built.
               if (const auto planned = job_numbers_.find(job); planned != job_numbers_.end()) {
                 share(plan_.jobs[planned->second], job);
@@ -338,7 +340,7 @@ class Planner {
 
   const Project& project_;
   const PlanOptions& options_;
-  tuning::Diagnostics& diagnostics_;
+  kb::Diagnostics& diagnostics_;
   PrebuiltFiles prebuilt_;
   Plan plan_;
   std::vector<OpRows> ops_;
@@ -348,14 +350,13 @@ class Planner {
   std::set<Job, JobOrder> skipped_jobs_;
 
   std::set<size_t> target_jobs_;
-  std::unordered_map<std::string, Supply> supplies_;  // for the op and target at hand
-  std::vector<const Supply*> row_supplies_;
+  std::unordered_map<std::string, ResolvedKernel> resolved_;  // for the op and target at hand
+  std::vector<const ResolvedKernel*> row_kernels_;
 };
 
 }  // namespace
 
-Plan make_plan(const Project& project, const PlanOptions& options,
-               tuning::Diagnostics& diagnostics) {
+Plan make_plan(const Project& project, const PlanOptions& options, kb::Diagnostics& diagnostics) {
   return Planner(project, options, diagnostics).run();
 }
 

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "aot/compile/job.h"
+#include "aot/job/job.h"
+#include "aot/manifest/project.h"
 #include "aot/plan/prebuilt.h"
-#include "aot/plan/project.h"
 #include "aot/plan/targets.h"
-#include "bundler/contents.h"
+#include "bundler/model/contents.h"
 
 namespace aot {
 
@@ -55,7 +55,6 @@ struct Plan {
 };
 
 // Needs no compiler. It reports all that is wrong with the tables, and then throws.
-Plan make_plan(const Project& project, const PlanOptions& options,
-               tuning::Diagnostics& diagnostics);
+Plan make_plan(const Project& project, const PlanOptions& options, kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -7,13 +7,13 @@
 
 #include <fmt/core.h>
 
-#include "aot/compile/check.h"
-#include "aot/plan/glob.h"
-#include "bundler/code_object.h"
-#include "bundler/offload_bundle.h"
-#include "bundler/parallel.h"
-#include "loader/descriptor.h"
-#include "loader/mapped_file.h"
+#include "aot/job/check.h"
+#include "bundler/input/code_object.h"
+#include "bundler/input/offload_bundle.h"
+#include "support/descriptor.h"
+#include "support/host/glob.h"
+#include "support/host/parallel.h"
+#include "support/mapped_file.h"
 
 namespace aot {
 namespace {
@@ -68,13 +68,13 @@ std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::
   const kb::Bytes bytes = mapping.bytes();
   if (!file.is_bundled) {
     return {{name, checked_target(bytes, file.path),
-             bundler::ObjectData::in_file(file.path, 0, bytes.size(), bundler::digest_of(bytes))}};
+             kb::Blob::in_file(file.path, 0, bytes.size(), kb::digest_of(bytes))}};
   }
   std::vector<bundler::Object> objects;
   for (auto& [id, object] : bundler::unbundle(bytes)) {
     const kb::TargetId target = checked_target(object, file.path);
     if (!kb::suitability(target, {arch})) continue;
-    objects.push_back({name, target, bundler::ObjectData::in_memory(std::move(object))});
+    objects.push_back({name, target, kb::Blob::in_memory(std::move(object))});
   }
   return objects;
 }
@@ -94,14 +94,14 @@ const PrebuiltFiles::Scan& PrebuiltFiles::scan(const std::string& glob) {
 
 PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) const {
   Scan scan;
-  const std::vector<std::string> matches = find_files(project_.root, glob);
+  const std::vector<std::string> matches = kb::find_files(project_.root, glob);
   std::vector<std::variant<Skimmed, kb::Error>> results(matches.size());
-  bundler::parallel_for(matches.size(), std::max(threads_ / 2, 1U), [&](size_t i) {
+  kb::parallel_for(matches.size(), std::max(threads_ / 2, 1U), [&](size_t i) {
     const std::string path = project_.path_of(matches[i]);
     try {
       results[i] = skim_file(path);
       // A build that keeps going must know now, while it can still leave the rows out.
-      if (severity_ == tuning::Severity::error) return;
+      if (severity_ == kb::Severity::error) return;
       for (const auto& [entry, info] : std::get<Skimmed>(results[i])) {
         read_prebuilt({.path = path, .is_bundled = !entry.empty()}, "", info.target.arch);
       }

@@ -8,9 +8,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "aot/plan/project.h"
-#include "bundler/contents.h"
-#include "loader/target.h"
+#include "aot/manifest/project.h"
+#include "bundler/model/contents.h"
+#include "loader/gpu/target.h"
 
 namespace aot {
 
@@ -34,8 +34,8 @@ struct PrebuiltKernel {
 
 class PrebuiltFiles {
  public:
-  PrebuiltFiles(const Project& project, unsigned threads, tuning::Diagnostics& diagnostics,
-                tuning::Severity severity)
+  PrebuiltFiles(const Project& project, unsigned threads, kb::Diagnostics& diagnostics,
+                kb::Severity severity)
       : project_(project), threads_(threads), diagnostics_(diagnostics), severity_(severity) {}
 
   // Reads the files in the background, to have them ready.
@@ -61,8 +61,8 @@ class PrebuiltFiles {
 
   const Project& project_;
   unsigned threads_;
-  tuning::Diagnostics& diagnostics_;
-  tuning::Severity severity_;  // of a file that is not sound
+  kb::Diagnostics& diagnostics_;
+  kb::Severity severity_;  // of a file that is not sound
   std::map<std::string, std::shared_future<Scan>> scans_;
 };
 

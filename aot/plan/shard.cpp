@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "aot/usage_error.h"
-#include "bundler/merge.h"
-#include "loader/text.h"
+#include "bundler/edit/merge.h"
+#include "support/host/usage_error.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -94,7 +94,7 @@ Shard parse_shard(const std::string& text) {
   const Shard shard = {kb::parse_integer<unsigned>(parts.front()).value_or(0),
                        kb::parse_integer<unsigned>(parts.back()).value_or(0)};
   if (parts.size() == 2 && shard.number >= 1 && shard.number <= shard.count) return shard;
-  throw UsageError("--shard", kb::quote(text) + " is not I/N, with I from 1 to N");
+  throw kb::UsageError("--shard", kb::quote(text) + " is not I/N, with I from 1 to N");
 }
 
 void keep_shard(Plan& plan, Shard shard) {

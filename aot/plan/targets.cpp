@@ -4,8 +4,8 @@
 
 #include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
-#include "aot/usage_error.h"
-#include "loader/text.h"
+#include "support/host/usage_error.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -15,7 +15,7 @@ std::vector<std::string> entries_of(std::string_view list, const std::string& so
   for (const std::string_view entry : kb::split(list, ";,")) {
     if (!kb::trim(entry).empty()) entries.emplace_back(kb::trim(entry));
   }
-  if (entries.empty()) throw UsageError(source, kb::quote(list) + " names no target");
+  if (entries.empty()) throw kb::UsageError(source, kb::quote(list) + " names no target");
   return entries;
 }
 
@@ -23,7 +23,7 @@ kb::Gpu parse_gpu_entry(const std::string& entry, const std::string& source) {
   try {
     return kb::parse_gpu(entry);
   } catch (const kb::Error& error) {
-    throw UsageError(source, error.what());
+    throw kb::UsageError(source, error.what());
   }
 }
 
@@ -31,24 +31,27 @@ kb::Gpu parse_gpu_entry(const std::string& entry, const std::string& source) {
 kb::Target parse_entry(const std::string& entry, const std::string& source) {
   const kb::Gpu gpu = parse_gpu_entry(entry, source);
   if (gpu != kb::Gpu{.id = {gpu.id.arch}, .cu_count = gpu.cu_count}) {
-    throw UsageError(source, fmt::format("bad target {}: a target is arch:cu_num, and serves every "
-                                         "chip and every xnack and sramecc setting; write {}",
-                                         kb::quote(entry), gpu.target().str()));
+    throw kb::UsageError(source,
+                         fmt::format("bad target {}: a target is arch:cu_num, and serves every "
+                                     "chip and every xnack and sramecc setting; write {}",
+                                     kb::quote(entry), gpu.target().str()));
   }
   return gpu.target();
 }
 
 kb::Target with_default_count(kb::Target target, const std::string& source) {
   if (kb::is_generic(target.arch)) {
-    throw UsageError(source, fmt::format("bad target '{}': no GPU has a generic arch, so name the "
-                                         "arches that it stands for",
-                                         target.str()));
+    throw kb::UsageError(source,
+                         fmt::format("bad target '{}': no GPU has a generic arch, so name the "
+                                     "arches that it stands for",
+                                     target.str()));
   }
   if (target.cu_count == 0) target.cu_count = kb::default_cu_count(target.arch);
   if (target.cu_count == 0) {
-    throw UsageError(source, fmt::format("'{0}' has no default CU count; write {0}:COUNT, with the "
-                                         "Compute Units that rocminfo shows",
-                                         target.arch));
+    throw kb::UsageError(source,
+                         fmt::format("'{0}' has no default CU count; write {0}:COUNT, with the "
+                                     "Compute Units that rocminfo shows",
+                                     target.arch));
   }
   return target;
 }
@@ -74,7 +77,7 @@ std::optional<uint32_t> count_from_environment() {
   if (!text) return std::nullopt;
   const uint32_t count = kb::parse_integer<uint16_t>(*text).value_or(0);
   if (count == 0) {
-    throw UsageError("CU_NUM", kb::quote(*text) + " is not a positive integer, at most 65535");
+    throw kb::UsageError("CU_NUM", kb::quote(*text) + " is not a positive integer, at most 65535");
   }
   return count;
 }
@@ -145,7 +148,8 @@ std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag) {
     }
     const kb::Gpu gpu = parse_gpu_entry(is_native(entry) ? active_target().str() : entry, source);
     if (gpu.chip != 0) {
-      throw UsageError(source, "bad target " + kb::quote(entry) + ": an arch keeps all its chips");
+      throw kb::UsageError(source,
+                           "bad target " + kb::quote(entry) + ": an arch keeps all its chips");
     }
     gpus.insert(gpu);
   }

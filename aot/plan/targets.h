@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "loader/target.h"
+#include "loader/gpu/target.h"
 
 namespace aot {
 

@@ -1,6 +1,6 @@
 #include "aot/report/answer.h"
 
-#include "loader/error.h"
+#include "support/error.h"
 
 namespace aot {
 namespace {

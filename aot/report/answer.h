@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "loader/bundle.h"
+#include "loader/lookup/bundle.h"
 
 namespace aot {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "loader/text.h"
+#include "support/text.h"
 #include "tuning/csv/cells.h"
 #include "tuning/csv/csv.h"
 
@@ -164,7 +164,7 @@ std::vector<Served> serve(kb::Bundle& bundle, const std::string& op,
 }
 
 void add_shapes_of_op(OpCoverage& op, std::span<const Served> served, const tuning::Csv& csv,
-                      tuning::Diagnostics& diagnostics) {
+                      kb::Diagnostics& diagnostics) {
   const tuning::CellReader reader(csv, {});
   for (const tuning::Csv::Record& record : csv.records()) {
     CoveredShape shape = {csv.place(record.line)};
@@ -224,7 +224,7 @@ Coverage measure_coverage(kb::Bundle& bundle, const std::vector<std::string>& op
 }
 
 void add_shapes(Coverage& coverage, kb::Bundle& bundle, const std::string& path,
-                tuning::Diagnostics& diagnostics) {
+                kb::Diagnostics& diagnostics) {
   std::optional<kb::Error> first_refusal;
   bool fits_an_op = false;
   for (OpCoverage& op : coverage.ops) {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "loader/bundle.h"
-#include "tuning/diagnostics.h"
+#include "loader/lookup/bundle.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -69,6 +69,6 @@ Coverage measure_coverage(kb::Bundle& bundle, const std::vector<std::string>& op
 
 // Looks up each line of a CSV of shapes, in every op whose key columns it has.
 void add_shapes(Coverage& coverage, kb::Bundle& bundle, const std::string& path,
-                tuning::Diagnostics& diagnostics);
+                kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -10,7 +10,7 @@
 
 #include "aot/messages.h"
 #include "aot/report/answer.h"
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {

@@ -1,7 +1,7 @@
 #include "loader/format/bundle_file.h"
 
-#include "loader/checksum.h"
-#include "loader/error.h"
+#include "support/checksum.h"
+#include "support/error.h"
 
 namespace kb {
 namespace {

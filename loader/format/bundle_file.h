@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "loader/format/frame_reader.h"
-#include "loader/format/index.h"
-#include "loader/format/object_directory.h"
-#include "loader/format/table.h"
-#include "loader/mapped_file.h"
+#include "loader/format/v1/frame_reader.h"
+#include "loader/format/v1/index.h"
+#include "loader/format/v1/object_directory.h"
+#include "loader/format/v1/table.h"
+#include "support/mapped_file.h"
 
 namespace kb {
 

@@ -3,9 +3,9 @@
 // 0, and it is given that device's primary context once it needs one.
 #include "loader/runtime/cuda.h"
 
-#include "loader/error.h"
-#include "loader/runtime/cubin.h"
+#include "loader/gpu/cubin.h"
 #include "loader/runtime/shared_library.h"
+#include "support/error.h"
 
 namespace kb {
 namespace {

@@ -6,14 +6,14 @@
 
 #include <cstdio>
 
-#include "loader/descriptor.h"
-#include "loader/error.h"
-#include "loader/format/layout.h"
-#include "loader/runtime/amdgpu_image.h"
-#include "loader/runtime/cubin.h"
+#include "loader/format/v1/layout.h"
+#include "loader/gpu/amdgpu_image.h"
+#include "loader/gpu/cubin.h"
 #include "loader/runtime/rocm_install.h"
 #include "loader/runtime/shared_library.h"
-#include "loader/text.h"
+#include "support/descriptor.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace kb {
 namespace {

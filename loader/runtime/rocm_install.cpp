@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace kb {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "loader/runtime/cuda.h"
 #include "loader/runtime/hip.h"
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace kb {
 namespace {

@@ -8,11 +8,12 @@
 
 #include <kbundle/kbundle.h>
 
-#include "loader/error.h"
-#include "loader/lazy.h"
-#include "loader/mapped_file.h"
+#include "loader/gpu/signature.h"
+#include "loader/gpu/target.h"
 #include "loader/runtime/shared_library.h"
-#include "loader/target.h"
+#include "support/error.h"
+#include "support/lazy.h"
+#include "support/mapped_file.h"
 
 namespace kb {
 
@@ -26,14 +27,6 @@ inline size_t checked_device(int device) {
   throw Error(KB_RUNTIME_ERROR, "the active device is number " + std::to_string(device) +
                                     ", and the limit is " + std::to_string(max_devices));
 }
-
-// What a launch of one kernel must agree with.
-struct Signature {
-  std::string symbol;
-  std::vector<kb_parameter> parameters;  // the explicit ones; the runtime adds the hidden ones
-  uint32_t packed_size = 0;
-  uint32_t max_block_threads = 0;  // 0 if the object does not say
-};
 
 // Why a version of a GPU library cannot load some code.
 struct Incompatibility {

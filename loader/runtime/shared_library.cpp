@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "loader/error.h"
-#include "loader/text.h"
+#include <kbundle/kbundle.h>
+
+#include "support/error.h"
+#include "support/text.h"
 
 namespace kb {
 namespace {

@@ -21,7 +21,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace {
 

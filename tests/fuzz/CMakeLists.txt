@@ -16,8 +16,8 @@ if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_compile_options(kbundle_objects PRIVATE -fsanitize=fuzzer-no-link)
   set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/csv/record_reader.cpp
-              tuning/text_file.cpp bundler/offload_bundle.cpp aot/plan/targets.cpp
-              aot/plan/pattern.cpp aot/compile/cache/source_text.cpp)
+              support/host/text_file.cpp bundler/input/offload_bundle.cpp aot/plan/targets.cpp
+              aot/manifest/pattern.cpp aot/cache/includes.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
   set_source_files_properties(${parsers} TARGET_DIRECTORY tuning bundler aot
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "loader/format/bundle_file.h"
-#include "loader/format/layout.h"
-#include "loader/mapped_file.h"
+#include "loader/format/v1/layout.h"
+#include "support/mapped_file.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "loader/checksum.h"
-#include "loader/error.h"
 #include "loader/format/bundle_file.h"
+#include "support/checksum.h"
+#include "support/error.h"
 
 namespace probe {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <new>
 
-#include "loader/mapped_file.h"
+#include "support/mapped_file.h"
 #include "tests/fuzz/survey.h"
 
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "loader/error.h"
 #include "loader/format/bundle_file.h"
+#include "support/error.h"
 
 namespace probe {
 namespace {

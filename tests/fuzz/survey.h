@@ -8,7 +8,7 @@
 
 #include <kbundle/kbundle.h>
 
-#include "loader/format/schema.h"
+#include "loader/format/model/schema.h"
 
 namespace probe {
 

@@ -10,14 +10,14 @@
 
 #include <llvm/Support/JSON.h>
 
-#include "aot/compile/cache/fields.h"
-#include "aot/compile/cache/source_text.h"
-#include "aot/plan/pattern.h"
-#include "bundler/offload_bundle.h"
-#include "loader/error.h"
-#include "loader/runtime/amdgpu_image.h"
-#include "loader/runtime/cubin.h"
-#include "loader/text.h"
+#include "aot/cache/fields.h"
+#include "aot/cache/includes.h"
+#include "aot/manifest/pattern.h"
+#include "bundler/input/offload_bundle.h"
+#include "loader/gpu/amdgpu_image.h"
+#include "loader/gpu/cubin.h"
+#include "support/error.h"
+#include "support/text.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
 #include "tuning/csv/cells.h"
@@ -90,7 +90,7 @@ void read_cell(const tuning::CellReader& reader, std::string_view cell, size_t c
 void fuzz_csv(kb::Bytes bytes) {
   const std::vector<std::string> required = {"M", "N"};
   const std::vector<std::string> measurements = {"us"};
-  tuning::Diagnostics diagnostics([](tuning::Severity, const kb::Error& message) {
+  kb::Diagnostics diagnostics([](kb::Severity, const kb::Error& message) {
     require(kb::printable(message.what()) == message.what(), "a message has no control character");
   });
   const tuning::Csv csv(bytes, "t.csv", required, diagnostics);

@@ -2,9 +2,9 @@
 
 #include <doctest/doctest.h>
 
-#include "aot/compile/cache/source_text.h"
-#include "aot/compile/run/limits.h"
-#include "bundler/atomic_file.h"
+#include "aot/cache/includes.h"
+#include "support/host/atomic_file.h"
+#include "support/host/limits.h"
 
 namespace {
 
@@ -14,7 +14,7 @@ using Names = std::vector<std::string>;
 struct System {
   ~System() { std::filesystem::remove_all(root); }
   void write(const std::string& path, const std::string& text) const {
-    bundler::write_file(root + path, text, bundler::AtomicFile::Durability::unsynced);
+    kb::write_file(root + path, text, kb::AtomicFile::Durability::unsynced);
   }
   std::string root =
       std::filesystem::temp_directory_path() / ("limits-test-" + std::to_string(getpid()));
@@ -67,7 +67,7 @@ TEST_CASE("only an assembler's directive counts as one") {
 TEST_CASE("the tightest limit of a cgroup or its ancestors holds") {
   const System system;
   system.write("/proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 8000 kB\n");
-  CHECK(aot::free_memory(system.root) == 8000 * 1024);
+  CHECK(kb::free_memory(system.root) == 8000 * 1024);
 
   SUBCASE("version 2") {
     system.write("/proc/self/cgroup", "0::/pod/job\n");
@@ -84,6 +84,6 @@ TEST_CASE("the tightest limit of a cgroup or its ancestors holds") {
     system.write("/sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
     system.write("/sys/fs/cgroup/memory/job/memory.stat", "total_rss 1000\n");
   }
-  CHECK(aot::usable_cpus(system.root) == 1);
-  CHECK(aot::free_memory(system.root) == 4000);
+  CHECK(kb::usable_cpus(system.root) == 1);
+  CHECK(kb::free_memory(system.root) == 4000);
 }

@@ -1,8 +1,8 @@
-#include "loader/target.h"
+#include "loader/gpu/target.h"
 
 #include <doctest/doctest.h>
 
-#include "loader/error.h"
+#include "support/error.h"
 
 namespace {
 

@@ -1,9 +1,9 @@
 // The limits that are too large to reach through files.
-#include "bundler/writer.h"
+#include "bundler/write/writer.h"
 
 #include <doctest/doctest.h>
 
-#include "loader/error.h"
+#include "support/error.h"
 
 namespace {
 

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "loader/text.h"
+#include "support/text.h"
 
 namespace tuning {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "loader/format/schema.h"
+#include "loader/format/model/schema.h"
 #include "tuning/csv/csv.h"
 
 namespace tuning {

@@ -9,9 +9,9 @@
 #include <fmt/core.h>
 #include <llvm/Support/MemoryBuffer.h>
 
-#include "loader/text.h"
+#include "support/host/text_file.h"
+#include "support/text.h"
 #include "tuning/csv/record_reader.h"
-#include "tuning/text_file.h"
 
 namespace tuning {
 namespace {
@@ -60,24 +60,25 @@ void check_size(size_t size, const std::string& name) {
 }  // namespace
 
 Csv Csv::read(const std::filesystem::path& path, const std::string& name,
-              std::span<const std::string> required, Diagnostics& diagnostics) {
+              std::span<const std::string> required, kb::Diagnostics& diagnostics) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) throw kb::io_error(path, "open");
-  if (!S_ISREG(status.st_mode)) throw kb::Error(KB_IO_ERROR, path, "not a regular file");
+  if (!S_ISREG(status.st_mode)) throw kb::Error(kb::Error::io_failure, path, "not a regular file");
   check_size(status.st_size, name);
   // A volatile file is read, not mapped: a tuner that truncates a mapped table would crash us.
   const auto file =
       llvm::MemoryBuffer::getFile(path.native(), /*IsText=*/false,
                                   /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
-  if (!file) throw kb::Error(KB_IO_ERROR, path, "cannot read: " + file.getError().message());
+  if (!file)
+    throw kb::Error(kb::Error::io_failure, path, "cannot read: " + file.getError().message());
   return {(*file)->getBuffer(), name, required, diagnostics};
 }
 
 Csv::Csv(std::string_view bytes, std::string name, std::span<const std::string> required,
-         Diagnostics& diagnostics)
+         kb::Diagnostics& diagnostics)
     : name_(std::move(name)) {
   check_size(bytes.size(), name_);
-  text_ = std::make_unique<std::string>(decode_text(bytes, name_));
+  text_ = std::make_unique<std::string>(kb::decode_text(bytes, name_));
   RecordReader reader(*text_, name_);
   if (!find_header(reader, required)) {
     diagnostics.warning(name_, "the file is empty");
@@ -93,7 +94,7 @@ Csv::Csv(std::string_view bytes, std::string name, std::span<const std::string> 
     try {
       add_record(reader.read(delimiter_), line, required);
     } catch (const kb::Error& error) {
-      diagnostics.report(Severity::error, error);
+      diagnostics.report(kb::Severity::error, error);
     }
   }
   warn_of_shifted_cells(diagnostics);
@@ -204,7 +205,7 @@ void Csv::add_record(Cells cells, uint32_t line, std::span<const std::string> re
 }
 
 // A short row is taken at its word only if, with blanks at its end, it looks like the whole ones.
-void Csv::warn_of_shifted_cells(Diagnostics& diagnostics) const {
+void Csv::warn_of_shifted_cells(kb::Diagnostics& diagnostics) const {
   const auto is_whole = [&](const Record& record) { return record.size == header_.size(); };
   if (std::ranges::all_of(records_, is_whole)) return;
   std::vector<unsigned> usual_kinds(header_.size());

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tuning/diagnostics.h"
+#include "support/host/diagnostics.h"
 
 namespace tuning {
 
@@ -30,9 +30,9 @@ class Csv {
 
   // Throws if the file cannot be used at all. A line that cannot is reported, and left out.
   Csv(std::string_view bytes, std::string name, std::span<const std::string> required,
-      Diagnostics& diagnostics);
+      kb::Diagnostics& diagnostics);
   static Csv read(const std::filesystem::path& path, const std::string& name,
-                  std::span<const std::string> required, Diagnostics& diagnostics);
+                  std::span<const std::string> required, kb::Diagnostics& diagnostics);
 
   char delimiter() const { return delimiter_; }
   std::string place(uint32_t line) const { return name_ + ":" + std::to_string(line); }
@@ -52,7 +52,7 @@ class Csv {
   void name_columns(std::span<const std::string_view> cells, uint32_t line);
   void add_record(std::span<const std::string_view> cells, uint32_t line,
                   std::span<const std::string> required);
-  void warn_of_shifted_cells(Diagnostics& diagnostics) const;
+  void warn_of_shifted_cells(kb::Diagnostics& diagnostics) const;
 
   std::string name_;
   std::unique_ptr<std::string> text_;  // the cells point into it

@@ -7,8 +7,8 @@
 
 #include <fmt/core.h>
 
-#include "loader/error.h"
-#include "loader/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace tuning {
 

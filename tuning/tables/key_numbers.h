@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "loader/format/schema.h"
+#include "loader/format/model/schema.h"
 
 namespace tuning {
 

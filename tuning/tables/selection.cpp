@@ -41,21 +41,22 @@ std::vector<uint64_t> positions(const Tables& tables, const Rules& rules) {
 }
 
 void report_duplicate(const Tables& tables, const Row& loser, const Row& winner,
-                      Diagnostics& diagnostics) {
+                      kb::Diagnostics& diagnostics) {
   const auto time = [](const Row& row) {
     return std::isinf(row.us) ? "unmeasured" : fmt::format("us={}", row.us);
   };
-  diagnostics.doubt(tables.place(loser),
-                    fmt::format("duplicate row for {} on {}: {} ({}) wins over this one ({})",
-                                kb::describe_key(tables.schema, tables.keys[loser.key]),
-                                loser.target.arch.empty() ? "every target" : loser.target.str(),
-                                tables.place(winner), time(winner), time(loser)));
+  diagnostics.strict_warning(
+      tables.place(loser),
+      fmt::format("duplicate row for {} on {}: {} ({}) wins over this one ({})",
+                  kb::describe_key(tables.schema, tables.keys[loser.key]),
+                  loser.target.arch.empty() ? "every target" : loser.target.str(),
+                  tables.place(winner), time(winner), time(loser)));
 }
 
 }  // namespace
 
 std::vector<SelectedRow> select_rows(const Tables& tables, const Rules& rules,
-                                     const kb::Target& target, Diagnostics* diagnostics) {
+                                     const kb::Target& target, kb::Diagnostics* diagnostics) {
   struct Claim {
     const Row* row = nullptr;
     unsigned precedence = 0;

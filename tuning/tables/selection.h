@@ -17,7 +17,7 @@ struct SelectedRow {
 // One row for each key, in the order of the files. Rows that lose to an equally specific one are
 // reported to `diagnostics`, if that is given.
 std::vector<SelectedRow> select_rows(const Tables& tables, const Rules& rules,
-                                     const kb::Target& target, Diagnostics* diagnostics);
+                                     const kb::Target& target, kb::Diagnostics* diagnostics);
 
 // The targets that rows name, with a count of 0 where a row gives none.
 std::set<kb::Target> named_targets(const Tables& tables);

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "loader/text.h"
+#include "support/text.h"
 #include "tuning/csv/cells.h"
 #include "tuning/csv/csv.h"
 #include "tuning/tables/key_numbers.h"
@@ -55,7 +55,8 @@ struct Columns {
 
 class Reader {
  public:
-  Reader(const Rules& rules, Diagnostics& diagnostics) : rules_(rules), diagnostics_(diagnostics) {
+  Reader(const Rules& rules, kb::Diagnostics& diagnostics)
+      : rules_(rules), diagnostics_(diagnostics) {
     for (const Names* names : {&rules.key, &rules.kernel_columns}) {
       for (const std::string& name : *names) {
         if (!find_by_name(rules.defaults, name)) required_.push_back(name);
@@ -75,7 +76,7 @@ class Reader {
       try {
         read_file(file);
       } catch (const kb::Error& error) {
-        diagnostics_.report(Severity::error, error);
+        diagnostics_.report(kb::Severity::error, error);
       }
     }
     settle_config();
@@ -129,9 +130,10 @@ class Reader {
       const bool is_count = letters == "cunum" || letters == "numcu" || letters == "cucount";
       const char* const meant = is_count ? "cu_num" : "gfx";
       if ((is_count || letters == "arch" || letters == "gfx") && !csv.find_column(meant)) {
-        diagnostics_.doubt(file, fmt::format("the column {} does not choose a row's target; only "
-                                             "one named {} does",
-                                             kb::quote(name), meant));
+        diagnostics_.strict_warning(
+            file, fmt::format("the column {} does not choose a row's target; only "
+                              "one named {} does",
+                              kb::quote(name), meant));
       }
     }
   }
@@ -279,7 +281,7 @@ class Reader {
   }
 
   const Rules& rules_;
-  Diagnostics& diagnostics_;
+  kb::Diagnostics& diagnostics_;
   Names required_;
   Names spellings_;
   Tables tables_;
@@ -315,7 +317,7 @@ std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const std::stri
                   cu_count));
 }
 
-Tables read_tables(std::vector<TableFile> files, const Rules& rules, Diagnostics& diagnostics) {
+Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics) {
   Tables tables = Reader(rules, diagnostics).read(std::move(files));
   // A column's type is known only at the end. If it is text, cells such as 007 and True have lost
   // their spelling by then, and may have been taken for one key. That is rare, so read again.

@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "loader/format/schema.h"
-#include "loader/target.h"
-#include "tuning/diagnostics.h"
+#include "loader/format/model/schema.h"
+#include "loader/gpu/target.h"
+#include "support/host/diagnostics.h"
 
 namespace tuning {
 
@@ -72,6 +72,6 @@ struct Tables {
 std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const std::string& default_gfx);
 
 // Reports every file and row that cannot be read, and leaves it out.
-Tables read_tables(std::vector<TableFile> files, const Rules& rules, Diagnostics& diagnostics);
+Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics);
 
 }  // namespace tuning

@@ -1,0 +1,96 @@
+// Keys and records are both lists of fields. Each field carries its length, so no two lists have
+// the same bytes.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/host/blob.h"
+#include "support/text.h"
+
+namespace aot {
+
+// 160 bits of a BLAKE3 digest, in hexadecimal.
+using Id = std::string;
+constexpr size_t id_size = 40;
+
+inline Id id_of(kb::Bytes bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  const kb::Digest digest = kb::digest_of(bytes);
+  Id id(id_size, '0');
+  for (size_t i = 0; i < id.size(); ++i) id[i] = digits[(digest[i / 2] >> (i % 2 * 4)) & 15];
+  return id;
+}
+
+class Fields {
+ public:
+  using Length = uint64_t;
+
+  template <typename... Values>
+  explicit Fields(const Values&... values) {
+    (add(values), ...);
+  }
+
+  void add(std::string_view text) {
+    const Length length = text.size();
+    bytes_.append(reinterpret_cast<const char*>(&length), sizeof length).append(text);
+  }
+  void add(uint64_t number) { add(std::to_string(number)); }
+  void add(const std::vector<std::string>& list) {
+    add(list.size());
+    for (const std::string& text : list) add(text);
+  }
+  void add(const std::map<std::string, std::string>& pairs) {
+    add(pairs.size());
+    for (const auto& [name, value] : pairs) {
+      add(name);
+      add(value);
+    }
+  }
+
+  const std::string& bytes() const { return bytes_; }
+  Id id() const { return id_of(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+// Past the end, every field is empty.
+class FieldReader {
+ public:
+  explicit FieldReader(kb::Bytes bytes) : rest_(bytes) {}
+
+  bool at_end() const { return rest_.size() < sizeof(Fields::Length); }
+
+  std::string_view text() {
+    if (at_end()) return {};
+    Fields::Length length = 0;
+    std::memcpy(&length, rest_.data(), sizeof length);
+    const std::string_view field = rest_.substr(sizeof length, length);
+    rest_.remove_prefix(sizeof length + field.size());
+    return field;
+  }
+  uint64_t number() { return kb::parse_integer<uint64_t>(text()).value_or(0); }
+  std::vector<std::string> list() {
+    std::vector<std::string> list;
+    for (uint64_t left = number(); left > 0 && !at_end(); --left) list.emplace_back(text());
+    return list;
+  }
+  std::map<std::string, std::string> pairs() {
+    std::map<std::string, std::string> pairs;
+    for (uint64_t left = number(); left > 0 && !at_end(); --left) {
+      const std::string name(text());
+      pairs[name] = text();
+    }
+    return pairs;
+  }
+
+ private:
+  kb::Bytes rest_;
+};
+
+}  // namespace aot

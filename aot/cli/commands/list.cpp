@@ -1,0 +1,180 @@
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "aot/build/compile.h"
+#include "aot/cli/commands/commands.h"
+#include "aot/messages.h"
+#include "aot/report/output.h"
+#include "bundler/edit/summary.h"
+
+namespace aot {
+namespace {
+
+using bundler::Amount;
+using bundler::Summary;
+using Lines = std::vector<std::vector<std::string>>;
+
+struct ListFlags {
+  std::string path;
+  bool kernels = false;
+  bool json = false;
+};
+
+uint64_t count_rows(const bundler::Op& op, const kb::Target& target) {
+  const auto table = op.tables.find(target);
+  return table == op.tables.end() ? 0 : table->second.rows.size();
+}
+
+uint64_t count_rows(const bundler::Contents& contents, const kb::Target& target) {
+  uint64_t rows = 0;
+  for (const auto& [name, op] : contents.ops) rows += count_rows(op, target);
+  return rows;
+}
+
+uint64_t index_bytes(const kb::BundleFile& file) {
+  return file.header().file_size - file.header().index_offset;
+}
+
+void print_section(const Lines& lines) {
+  if (lines.size() == 1) return;
+  fmt::print("\n");
+  print_columns(lines);
+}
+
+void print_overview(const kb::BundleFile& file, const Summary& summary) {
+  const bundler::Contents& tables = summary.tables;
+  fmt::print("{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
+             tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
+             show_bytes(file.header().file_size), show_bytes(index_bytes(file)),
+             name_of(tables.compression));
+
+  Lines targets = {{"target", "rows", "objects", "size", "stored"}};
+  for (const auto& [target, amount] : summary.by_target) {
+    targets.push_back({target.str(), show_count(count_rows(tables, target)),
+                       show_count(amount.objects), show_bytes(amount.bytes),
+                       show_bytes(amount.stored_bytes)});
+  }
+  Lines arches = {{"arch", "objects", "size", "stored"}};
+  for (const auto& [arch, amount] : summary.by_arch) {
+    arches.push_back({arch.str(), show_count(amount.objects), show_bytes(amount.bytes),
+                      show_bytes(amount.stored_bytes)});
+  }
+  Lines ops = {{"rows of op"}};
+  for (const kb::Target& target : tables.targets) ops[0].push_back(target.str());
+  for (const auto& [name, op] : tables.ops) {
+    ops.push_back({name});
+    for (const kb::Target& target : tables.targets) {
+      ops.back().push_back(show_count(count_rows(op, target)));
+    }
+  }
+  Lines toolchains = {{"objects", "toolchain"}};
+  for (const auto& [name, objects] : summary.toolchains) {
+    toolchains.push_back({show_count(objects), name});
+  }
+  for (const Lines* section : {&targets, &arches, &ops, &toolchains}) print_section(*section);
+}
+
+void print_kernels(const Summary& summary) {
+  Lines lines = {{"arch"}};
+  for (const auto& resource : bundler::kernel_resources) lines[0].emplace_back(resource.name);
+  lines[0].insert(lines[0].end(), {"object", "kernel"});
+  for (const bundler::ObjectSummary& object : summary.objects) {
+    for (const bundler::KernelInfo& kernel : object.info.kernels) {
+      auto& line = lines.emplace_back(1, object.entry.target.str());
+      for (const auto& resource : bundler::kernel_resources) {
+        line.push_back(std::to_string(kernel.*resource.field));
+      }
+      line.insert(line.end(), {object.entry.name, kernel.symbol});
+    }
+  }
+  print_section(lines);
+}
+
+void write_amount(Json& json, const Amount& amount) {
+  json.attribute("objects", amount.objects);
+  json.attribute("bytes", amount.bytes);
+  json.attribute("stored_bytes", amount.stored_bytes);
+}
+
+void write_op(Json& json, const std::string& name, const bundler::Op& op) {
+  json.attribute("name", json_text(name));
+  json.attributeArray("key", [&] {
+    for (const kb::KeyColumn& column : op.schema.key) json.value(json_text(column.name));
+  });
+  json.attributeObject("rows", [&] {
+    for (const auto& [target, table] : op.tables) {
+      json.attribute(json_text(target.str()), table.rows.size());
+    }
+  });
+}
+
+void write_object(Json& json, const bundler::ObjectSummary& object) {
+  json.attribute("name", json_text(object.entry.name));
+  json.attribute("arch", json_text(object.entry.target.str()));
+  json.attribute("bytes", object.bytes);
+  json.attribute("stored_bytes", object.stored_bytes);
+  json.attribute("code_object_version", object.info.version);
+  json_objects(json, "kernels", object.info.kernels, [&](const bundler::KernelInfo& kernel) {
+    json.attribute("symbol", json_text(kernel.symbol));
+    for (const auto& resource : bundler::kernel_resources) {
+      json.attribute(resource.name, kernel.*resource.field);
+    }
+  });
+}
+
+void write_summary(Json& json, const kb::BundleFile& file, const Summary& summary) {
+  const bundler::Contents& tables = summary.tables;
+  json.attribute("path", json_text(file.path()));
+  json.attribute("project", json_text(tables.project));
+  json.attribute("format_version", file.header().version);
+  json.attribute("compression", std::string(name_of(tables.compression)));
+  json.attribute("bytes", file.header().file_size);
+  json.attribute("index_bytes", index_bytes(file));
+  json_objects(json, "targets", summary.by_target, [&](const auto& entry) {
+    json.attribute("target", json_text(entry.first.str()));
+    json.attribute("rows", count_rows(tables, entry.first));
+    write_amount(json, entry.second);
+  });
+  json_objects(json, "arches", summary.by_arch, [&](const auto& entry) {
+    json.attribute("arch", json_text(entry.first.str()));
+    write_amount(json, entry.second);
+  });
+  json_objects(json, "ops", tables.ops,
+               [&](const auto& entry) { write_op(json, entry.first, entry.second); });
+  json_objects(json, "toolchains", summary.toolchains, [&](const auto& entry) {
+    json.attribute("name", json_text(entry.first));
+    json.attribute("objects", entry.second);
+  });
+  json_objects(json, "objects", summary.objects,
+               [&](const auto& object) { write_object(json, object); });
+}
+
+Exit run_list(const ListFlags& flags) {
+  const kb::BundleFile file(flags.path);
+  const Summary summary = bundler::summarize(file, usable_threads(0));
+  if (flags.json) {
+    print_json([&](Json& json) { json.object([&] { write_summary(json, file, summary); }); });
+    return Exit::done;
+  }
+  print_overview(file, summary);
+  if (flags.kernels) print_kernels(summary);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command list_command() {
+  const auto flags = std::make_shared<ListFlags>();
+  return {
+      .name = "list",
+      .summary = "Show a bundle's targets, ops, sizes, toolchains and kernels",
+      .examples = {"list builtin.kbundle", "list builtin.kbundle --kernels"},
+      .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
+                  {"--kernels", &flags->kernels, "Add each kernel's registers, LDS and spills"},
+                  json_option(flags->json)},
+      .run = [flags] { return run_list(*flags); },
+  };
+}
+
+}  // namespace aot

@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "aot/cli/commands/commands.h"
+#include "aot/messages.h"
+#include "aot/plan/active_gpu.h"
+#include "aot/report/answer.h"
+#include "aot/report/output.h"
+#include "loader/lookup/bundle.h"
+#include "support/text.h"
+
+namespace aot {
+namespace {
+
+struct LookupFlags {
+  std::string path;
+  std::string target = "native";
+  std::string op;
+  std::optional<std::string> fallback;
+  std::vector<std::string> cells;
+  bool json = false;
+};
+
+kb::Gpu choose_gpu(const std::string& text) {
+  if (kb::equal_ignoring_case(kb::trim(text), "native")) {
+    const ActiveGpu active = find_active_gpu();
+    if (active.gpu) return *active.gpu;
+    throw kb::Error("there is no active GPU, so give --target, as in gfx942:304\n  " +
+                    active.why_none);
+  }
+  try {
+    return kb::with_cu_count(kb::parse_gpu(text));
+  } catch (const kb::Error& error) {
+    throw kb::UsageError("--target", error.what());
+  }
+}
+
+kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema) {
+  const std::string key_names = kb::join(schema.key, ", ", &kb::KeyColumn::name);
+  std::map<std::string, std::string> given;
+  for (const std::string& cell : flags.cells) {
+    const size_t equals = cell.find('=');
+    if (equals == std::string::npos) throw kb::UsageError(kb::quote(cell) + " is not COLUMN=VALUE");
+    if (!given.try_emplace(kb::to_lower(cell.substr(0, equals)), cell.substr(equals + 1)).second) {
+      throw kb::UsageError(kb::quote(cell.substr(0, equals)) + " is given twice");
+    }
+  }
+  kb::ShownKey key;
+  for (const kb::KeyColumn& column : schema.key) {
+    const auto entry = given.extract(kb::to_lower(column.name));
+    if (!entry) {
+      throw kb::UsageError(
+          fmt::format("give {}=VALUE; the key of {} is {}", column.name, flags.op, key_names));
+    }
+    key.push_back(entry.mapped());
+  }
+  for (const auto& [name, value] : given) {
+    const std::string problem = fmt::format("{} is not in the key of {}, which is {}",
+                                            kb::quote(name), flags.op, key_names);
+    // A line of AITER's lists of shapes may hold more than the key.
+    const auto is_named = [&, &name = name](const auto& column) {
+      return kb::equal_ignoring_case(column, name);
+    };
+    if (std::ranges::none_of(schema.config, is_named)) throw kb::UsageError(problem);
+    print_warning("", problem);
+  }
+  return key;
+}
+
+void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
+  const auto nullable = [](const std::string& text) {
+    return text.empty() ? llvm::json::Value(nullptr) : llvm::json::Value(json_text(text));
+  };
+  const auto write_pairs = [&](const auto& pairs) {
+    for (const auto& [name, value] : pairs) json.attribute(json_text(name), json_text(value));
+  };
+  json.attribute("match", name_of(answer.match));
+  json.attribute("target", answer.target.str());
+  if (answer.match == KB_MATCH_BORROWED) json.attribute("borrowed_from", answer.tuned_for.str());
+  if (answer.match == KB_MATCH_NONE || answer.match == KB_MATCH_DEFAULT) {
+    json.attribute("row", nullptr);
+  } else {
+    json.attributeObject("row", [&] { write_pairs(answer.cells); });
+  }
+  json_objects(json, "kernels", answer.kernels, [&](const Answer::Kernel& kernel) {
+    json.attribute("name", json_text(kernel.name));
+    json.attribute("object", nullable(kernel.object));
+    if (!kernel.unit_objects.empty()) {
+      json.attributeArray("objects", [&] {
+        for (const std::string& object : kernel.unit_objects) json.value(json_text(object));
+      });
+    }
+    json.attribute("arch", answer.target.arch);
+    if (!kernel.settings.empty())
+      json.attributeObject("settings", [&] { write_pairs(kernel.settings); });
+  });
+  if (answer.match == KB_MATCH_EXACT || answer.match == KB_MATCH_ROUNDED) return;
+  json_objects(json, "tried", answer.tried,
+               [&](const kb::ShownKey& key) { write_key(json, schema, key); });
+  json.attributeArray("bundle_targets", [&] {
+    for (const std::string& target : answer.bundle_targets) json.value(json_text(target));
+  });
+  json.attributeArray("held_by", [&] {
+    for (const kb::Target& target : answer.held_by) json.value(json_text(target.str()));
+  });
+}
+
+void print_answer(const Answer& answer) {
+  const auto pairs = [](const auto& items) {
+    return kb::join(items, " ", [](const auto& item) { return item.first + "=" + item.second; });
+  };
+  std::vector<std::vector<std::string>> lines = {
+      {"match",
+       fmt::format("{} on {}{}", name_of(answer.match), answer.target.str(),
+                   answer.match == KB_MATCH_BORROWED ? ", from " + answer.tuned_for.str() : "")}};
+  if (!answer.cells.empty()) lines.push_back({"row", pairs(answer.cells)});
+  for (const Answer::Kernel& kernel : answer.kernels) {
+    const std::string origin = !kernel.unit_objects.empty() ? "a unit"
+                               : kernel.object.empty()      ? "external"
+                                                            : "in " + kernel.object;
+    lines.push_back({"kernel", kernel.name + ", " + origin});
+    for (const std::string& object : kernel.unit_objects) lines.push_back({"object", object});
+    if (!kernel.settings.empty()) lines.push_back({"settings", pairs(kernel.settings)});
+  }
+  print_columns(lines);
+}
+
+Exit lookup(const LookupFlags& flags) {
+  const kb::Gpu gpu = choose_gpu(flags.target);
+  kb::Bundle bundle({flags.path});
+  const kb::Schema schema = bundle.path().find_schema(flags.op);
+  const kb::ShownKey key = read_key(flags, schema);
+  Answer answer;
+  try {
+    answer = look_up(bundle, flags.op, gpu, flags.fallback ? KB_BORROW_NEAREST : 0, key);
+  } catch (const kb::Error& error) {
+    if (error.status() == KB_INVALID_ARGUMENT) throw kb::UsageError(error.what());
+    throw;
+  }
+
+  if (flags.json) {
+    print_json([&](Json& json) { json.object([&] { write_answer(json, answer, schema); }); });
+  } else {
+    print_answer(answer);
+  }
+  if (answer.match == KB_MATCH_NONE || answer.match == KB_MATCH_DEFAULT) {
+    std::fflush(stdout);
+    print_note(answer.explanation +
+               (answer.held_by.empty() ? "" : "; --fallback nearest would borrow it"));
+  }
+  return answer.match == KB_MATCH_NONE ? Exit::not_found : Exit::done;
+}
+
+}  // namespace
+
+Command lookup_command() {
+  const auto flags = std::make_shared<LookupFlags>();
+  return {
+      .name = "lookup",
+      .summary = "Show the row and the kernels that a shape gets on a target, or why it gets none",
+      .examples = {"lookup builtin.kbundle --target gfx942:304 --op gemm_a8w8 M=120 N=4096 K=4096",
+                   "lookup builtin.kbundle --target gfx942:228 --op gemm_bf16 --fallback nearest "
+                   "M=16 N=4096 K=4096"},
+      .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
+                  {"KEY", &flags->cells, "A value for each key column", "COLUMN=VALUE"},
+                  {"--target", &flags->target, "Such as gfx942:304; by default the active GPU",
+                   "T"},
+                  {"--op", &flags->op, "The op", "OP", true},
+                  {.names = "--fallback",
+                   .value = &flags->fallback,
+                   .help = "On a miss, borrow from the arch's nearest CU count",
+                   .choices = {"nearest"}},
+                  json_option(flags->json)},
+      .run = [flags] { return lookup(*flags); }};
+}
+
+}  // namespace aot

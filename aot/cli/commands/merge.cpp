@@ -1,0 +1,44 @@
+#include "bundler/edit/merge.h"
+
+#include <memory>
+
+#include "aot/cli/commands/commands.h"
+#include "aot/cli/flags/write_flags.h"
+#include "bundler/input/reader.h"
+
+namespace aot {
+namespace {
+
+struct MergeFlags {
+  std::vector<std::string> paths;
+  OutputFlags output;
+};
+
+// The output may be one of the inputs: it holds all of that input, and replaces it atomically.
+Exit run_merge(const MergeFlags& flags) {
+  flags.output.size_cap();
+  std::vector<bundler::MergeInput> inputs;
+  inputs.reserve(flags.paths.size());
+  for (const std::string& path : flags.paths)
+    inputs.push_back({path, bundler::read_contents(path)});
+  bundler::Contents merged = bundler::merge(inputs);
+  save_and_report(merged, flags.output);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command merge_command() {
+  const auto flags = std::make_shared<MergeFlags>();
+  return {
+      .name = "merge",
+      .summary = "Join bundles into one, and refuse those that conflict",
+      .examples = {"merge gfx942.kbundle gfx950.kbundle -o all.kbundle"},
+      .options = with_output_flags(
+          {{.names = "FILE", .value = &flags->paths, .help = "The bundles", .required = true}},
+          flags->output),
+      .run = [flags] { return run_merge(*flags); },
+  };
+}
+
+}  // namespace aot

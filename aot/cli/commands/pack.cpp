@@ -1,0 +1,67 @@
+#include <memory>
+
+#include "aot/build/compile.h"
+#include "aot/cli/commands/commands.h"
+#include "aot/cli/flags/write_flags.h"
+#include "aot/messages.h"
+#include "aot/plan/targets.h"
+#include "bundler/input/inputs.h"
+
+namespace aot {
+namespace {
+
+struct PackFlags {
+  std::vector<std::string> inputs;
+  std::optional<std::string> targets;
+  OutputFlags output;
+};
+
+Exit run_pack(const PackFlags& flags) {
+  const bundler::Selection selection = {parse_gpu_list(flags.targets)};
+  flags.output.size_cap();
+  for (const std::string& input : flags.inputs) refuse_to_replace(flags.output.path, input);
+
+  bundler::FoundObjects found =
+      bundler::find_objects(flags.inputs, selection, usable_threads(flags.output.threads));
+  for (const auto& file : found.files) refuse_to_replace(flags.output.path, file);
+  for (const kb::Error& warning : found.warnings) print_warning(warning.place(), warning.cause());
+  if (found.other_files != 0) {
+    print_note("passed over " + counted(found.other_files, "other file"));
+  }
+  if (found.objects.empty()) {
+    throw kb::Error("the inputs hold no code object" +
+                    (flags.targets ? " for " + kb::quote(*flags.targets) : ""));
+  }
+  for (const kb::Gpu& gpu : selection.gpus) {
+    const auto suits = [&](const auto& object) { return bundler::runs_on(object.target, gpu); };
+    if (std::ranges::none_of(found.objects, suits)) {
+      print_warning("--targets", "the inputs hold no code object for " + gpu.str());
+    }
+  }
+  bundler::Contents contents = {.objects = std::move(found.objects)};
+  save_and_report(contents, flags.output);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command pack_command() {
+  const auto flags = std::make_shared<PackFlags>();
+  return {
+      .name = "pack",
+      .summary = "Pack code objects, offload bundles and fat libraries into a bundle",
+      .examples = {"pack hsa/gfx942 hsa/gfx950 -o asm.kbundle",
+                   "pack librocrand.so.1 --targets gfx90a:xnack- -o rocrand.kbundle",
+                   "pack kernels --compression smallest --max-size 2MB -o kernels.kbundle"},
+      .options = with_output_flags(
+          {{.names = "INPUT",
+            .value = &flags->inputs,
+            .help = "Files or folders",
+            .required = true},
+           {"--targets", &flags->targets, "Keep only the code that these GPUs can run", "LIST"}},
+          flags->output),
+      .run = [flags] { return run_pack(*flags); },
+  };
+}
+
+}  // namespace aot

@@ -1,0 +1,33 @@
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "aot/cli/commands/commands.h"
+#include "aot/messages.h"
+#include "bundler/edit/merge.h"
+#include "loader/format/bundle_file.h"
+
+namespace aot {
+
+Command verify_command() {
+  const auto path = std::make_shared<std::string>();
+  return {
+      .name = "verify",
+      .summary = "Check every byte, row and object of a bundle",
+      .examples = {"verify builtin.kbundle"},
+      .options = {{.names = "FILE", .value = path.get(), .help = "The bundle", .required = true}},
+      .run =
+          [path] {
+            const kb::BundleFile file(*path);
+            kb::verify(file);
+            if (bundler::is_shard_name(file.project())) {
+              print_warning(*path, "this is one part of a build: " + kb::quote(file.project()));
+            }
+            fmt::print("{}: sound; {} and {}\n", *path, counted(file.op_names().size(), "op"),
+                       counted(file.objects().size(), "object"));
+            return Exit::done;
+          },
+  };
+}
+
+}  // namespace aot

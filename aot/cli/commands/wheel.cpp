@@ -1,0 +1,108 @@
+#include "packaging/wheel/wheel.h"
+
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "aot/build/compile.h"
+#include "aot/cli/commands/commands.h"
+#include "aot/cli/flags/write_flags.h"
+#include "aot/messages.h"
+#include "aot/report/output.h"
+#include "bundler/edit/merge.h"
+#include "loader/format/bundle_file.h"
+
+namespace aot {
+namespace {
+
+using packaging::Wheel;
+
+struct WheelFlags {
+  std::string path;
+  std::string name;
+  std::string version;
+  std::string folder;
+  std::optional<std::string> max_size;
+  unsigned threads = 0;
+  bool split = false;
+  bool json = false;
+};
+
+packaging::Release read_release(const WheelFlags& flags) {
+  try {
+    packaging::check_version(flags.version);
+    return {packaging::normal_name(flags.name), flags.version, flags.folder};
+  } catch (const kb::Error& error) {
+    throw kb::UsageError(error.what());
+  }
+}
+
+void check_size(const Wheel& wheel, uint64_t cap) {
+  uint64_t rest = wheel.file->size();
+  if (rest <= cap) return;
+  std::string cause = fmt::format("the wheel would have {} bytes, and --max-size is {}",
+                                  show_count(rest), show_count(cap));
+  for (const auto& [arch, bytes] : wheel.shares) {
+    cause += fmt::format("\n  {:>11}  code for {}", show_bytes(bytes), arch);
+    rest -= bytes;
+  }
+  cause += fmt::format("\n  {:>11}  tables, names and metadata", show_bytes(rest));
+  if (wheel.shares.size() > 1) cause += "\n  --split makes one wheel for each arch";
+  throw kb::Error(wheel.path, cause);
+}
+
+Exit run_wheel(const WheelFlags& flags) {
+  const packaging::Release release = read_release(flags);
+  const std::optional<uint64_t> cap = WriteFlags{.max_size = flags.max_size}.size_cap();
+  if (const kb::BundleFile file(flags.path); bundler::is_shard_name(file.project())) {
+    throw kb::Error(flags.path, "this is one part of a build; merge it with the others first");
+  }
+  const std::vector<Wheel> wheels =
+      flags.split
+          ? packaging::write_split_wheels(flags.path, release, usable_threads(flags.threads))
+          : packaging::write_one_wheel(flags.path, release);
+  for (const Wheel& wheel : wheels) check_size(wheel, cap.value_or(UINT64_MAX));
+  for (const Wheel& wheel : wheels) wheel.file->commit();
+
+  if (!flags.json) {
+    for (const Wheel& wheel : wheels) {
+      fmt::print("{}: {}\n", wheel.path.string(), show_bytes(wheel.file->size()));
+    }
+    return Exit::done;
+  }
+  print_json([&](Json& json) {
+    json.object([&] {
+      json_objects(json, "wheels", wheels, [&](const Wheel& wheel) {
+        json.attribute("path", json_text(wheel.path.string()));
+        json.attribute("bytes", wheel.file->size());
+      });
+    });
+  });
+  return Exit::done;
+}
+
+}  // namespace
+
+Command wheel_command() {
+  const auto flags = std::make_shared<WheelFlags>();
+  return {
+      .name = "wheel",
+      .summary = "Put a bundle into Python wheels",
+      .examples = {"wheel builtin.kbundle --name demo-kernels --version 1.0.0 -o dist",
+                   "wheel builtin.kbundle --name demo-kernels --version 1.0.0 -o dist --split"},
+      .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
+                  {"--name", &flags->name, "The name for pip install and kbundle.open", "NAME",
+                   true},
+                  {"--version", &flags->version, "The version, such as 1.2.0+rocm7.1", "V", true},
+                  {"-o,--output", &flags->folder, "The folder to write to", "DIR", true},
+                  {"--split", &flags->split,
+                   "A wheel for each arch, and a front wheel with an extra for each"},
+                  {"--max-size", &flags->max_size,
+                   "Fail, with a breakdown, if a wheel would be larger: 100MB, 2GiB", "SIZE"},
+                  {"-j,--jobs", &flags->threads, "Threads to pack the parts with", "N"},
+                  json_option(flags->json)},
+      .run = [flags] { return run_wheel(*flags); },
+  };
+}
+
+}  // namespace aot

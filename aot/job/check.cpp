@@ -1,0 +1,121 @@
+#include "aot/job/check.h"
+
+#include <memory>
+#include <span>
+
+#include <llvm/Demangle/Demangle.h>
+#include <re2/re2.h>
+
+#include "bundler/input/code_object.h"
+#include "bundler/input/offload_bundle.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace aot {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr size_t symbols_shown = 5;
+
+std::string take_from_bundle(kb::Bytes bytes, const std::string& arch) {
+  for (auto& [id, object] : bundler::unbundle(bytes)) {
+    if (kb::split(id, ":").front().ends_with("-" + arch)) return std::move(object);
+  }
+  throw kb::Error("the offload bundle has no object for " + arch);
+}
+
+// "ns::gemm<64,64>": with no parameters, result or spaces.
+std::string plain_name(std::string name) {
+  llvm::ItaniumPartialDemangler demangler;
+  if (name.starts_with("_Z") && !demangler.partialDemangle(name.c_str())) {
+    const std::unique_ptr<char, void (*)(void*)> text(demangler.getFunctionName(nullptr, nullptr),
+                                                      std::free);
+    if (text) name = text.get();
+  }
+  std::erase(name, ' ');
+  return name;
+}
+
+// Whether `name` is `wanted`, give or take namespaces in front.
+bool is_named(std::string_view name, std::string_view wanted) {
+  return ("::" + std::string(name))
+      .ends_with((wanted.starts_with("::") ? "" : "::") + std::string(wanted));
+}
+
+std::string_view without_arguments(std::string_view name) { return name.substr(0, name.find('<')); }
+
+std::string list_of(const Names& symbols) {
+  const size_t shown = std::min(symbols.size(), symbols_shown);
+  return kb::join(std::span(symbols).first(shown), ", ", kb::quote) +
+         (shown < symbols.size() ? ", ..." : "");
+}
+
+// A mangled 64 is 64u or 64l if that is the parameter's type.
+std::string without_suffixes(std::string name) {
+  static const RE2 suffixed(R"(\b(\d+)[ul]+\b)");
+  RE2::GlobalReplace(&name, suffixed, "\\1");
+  return name;
+}
+
+// Those of a template's `instances` that have the arguments of `name`. Throws if there is none.
+Names with_arguments_of(const std::string& name, Names instances) {
+  const std::string wanted = without_suffixes(plain_name(name));
+  Names others;
+  std::erase_if(instances, [&](const std::string& symbol) {
+    return !is_named(without_suffixes(others.emplace_back(plain_name(symbol))), wanted);
+  });
+  if (!instances.empty()) return instances;
+  throw kb::Error("there is no instance " + kb::quote(name) + ", only " + list_of(others));
+}
+
+}  // namespace
+
+CheckedObject check_object(const Job& job, std::string bytes) {
+  if (bundler::starts_offload_bundle(bytes)) bytes = take_from_bundle(bytes, job.arch);
+  const bundler::CodeObjectInfo info = bundler::inspect_code_object(bytes, "");
+  // A generator may be asked for sm_90 and write sm_90a, as Triton does, which the same GPU runs.
+  if (info.target.arch != job.arch && info.target.arch != job.arch + "a") {
+    throw kb::Error("the object is for " + info.target.str() + ", not " + job.arch);
+  }
+  bundler::check_loadable(bytes, info, "");
+  CheckedObject object{kb::Blob::in_memory(std::move(bytes)), info.target};
+  for (const bundler::KernelInfo& kernel : info.kernels) object.symbols.push_back(kernel.symbol);
+  return object;
+}
+
+Names kernels_named(const std::string& name, Names symbols) {
+  const std::string wanted = plain_name(name);
+  std::erase_if(symbols, [&](const std::string& symbol) {
+    return !is_named(without_arguments(plain_name(symbol)), without_arguments(wanted));
+  });
+  return symbols;
+}
+
+std::string choose_symbol(const Job& job, const Names& symbols) {
+  if (job.is_unit) return "";
+  if (symbols.empty()) throw kb::Error("the object holds no kernel");
+  if (std::ranges::count(symbols, job.kernel) != 0) return job.kernel;
+  const bool has_arguments = job.kernel.find('<') != std::string::npos;
+  const bool takes_any = job.takes_only_kernel && symbols.size() == 1;
+  if (takes_any && !has_arguments) return symbols.front();
+  const auto* const recipe = std::get_if<SourceRecipe>(&job.recipe);
+  const bool is_instance = job.kernel.empty() && recipe != nullptr;
+  const std::string& asked = is_instance ? recipe->instantiate : job.kernel;
+
+  Names found = kernels_named(asked, symbols);
+  if (has_arguments && !found.empty()) found = with_arguments_of(asked, found);
+  if (takes_any) return symbols.front();
+  if (found.size() == 1 || (is_instance && !found.empty())) return found.front();
+  if (found.empty() && !job.takes_only_kernel) {
+    throw kb::Error("the object has no kernel " + kb::quote(asked) + ", only " + list_of(symbols));
+  }
+  Names exact = found;
+  std::erase_if(exact,
+                [&](const std::string& symbol) { return plain_name(symbol) != plain_name(asked); });
+  if (exact.size() == 1) return exact.front();
+  throw kb::Error("the object holds several kernels, so the provider's `symbol` must name one of " +
+                  list_of(found.empty() ? symbols : found));
+}
+
+}  // namespace aot

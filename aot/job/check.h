@@ -1,0 +1,29 @@
+// A compiler's exit status proves little, so every object is looked at before it is kept.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "aot/job/job.h"
+
+namespace aot {
+
+struct CheckedObject {
+  kb::Blob data;
+  kb::TargetId target;
+  std::vector<std::string> symbols;
+  std::map<std::string, std::string> settings;
+};
+
+// Throws unless `bytes` is a whole code object for the job's arch, or an offload bundle with one.
+CheckedObject check_object(const Job& job, std::string bytes);
+
+// The symbols of the C++ functions of that name, whatever their template arguments and parameters.
+std::vector<std::string> kernels_named(const std::string& name, std::vector<std::string> symbols);
+
+// Which of an object's kernels the job is for. Throws if it is none of them, or could be several.
+// Of several instances of the job's template, the compile step has put the right one first.
+std::string choose_symbol(const Job& job, const std::vector<std::string>& symbols);
+
+}  // namespace aot

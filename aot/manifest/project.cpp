@@ -1,0 +1,61 @@
+#include "aot/manifest/project.h"
+
+#include <fmt/core.h>
+
+#include "aot/manifest/embedded.h"
+#include "support/checksum.h"
+#include "support/host/atomic_file.h"
+#include "support/mapped_file.h"
+
+namespace aot {
+
+namespace fs = std::filesystem;
+
+std::string Project::path_of(const std::string& file) const {
+  const std::string& folder = root.native();
+  if (folder == "." || file.starts_with('/')) return file;
+  return folder + (folder.ends_with('/') ? "" : "/") + file;
+}
+
+Project open_project(fs::path path, const std::optional<std::string>& root,
+                     kb::Diagnostics& diagnostics) {
+  if (fs::is_directory(path)) path /= "aot.toml";
+  if (root && !fs::is_directory(*root)) throw kb::Error(*root, "--root is not a folder");
+  const kb::MappedFile file(path);
+  return {parse_manifest(file.bytes(), path, diagnostics),
+          root.value_or(path.has_parent_path() ? path.parent_path() : "."), path,
+          std::string(file.bytes())};
+}
+
+Project open_built_in_project(const fs::path& cache_folder, kb::Diagnostics& diagnostics) {
+  constexpr std::string_view prefix = "kernels/";
+  // Two versions of the program that share a cache must not write over each other's sources.
+  uint64_t version = 0;
+  for (const EmbeddedFile& file : embedded_files()) version = kb::checksum(file.bytes, version);
+  const fs::path root = cache_folder / "builtin" / fmt::format("{:016x}", version);
+  for (const auto& [name, bytes] : embedded_files()) {
+    if (!name.starts_with(prefix)) continue;
+    const fs::path path = root / name.substr(prefix.size());
+    if (fs::is_regular_file(path) && kb::MappedFile(path).bytes() == bytes) continue;
+    kb::write_file(path, bytes, kb::AtomicFile::Durability::unsynced);
+  }
+  return open_project(root, std::nullopt, diagnostics);
+}
+
+Project open_aiter_preset(const fs::path& root, kb::Diagnostics& diagnostics) {
+  if (!fs::is_directory(root / "aiter/configs")) {
+    throw kb::Error(root, "this has no aiter/configs; --root must be a checkout of ROCm/aiter");
+  }
+  Manifest manifest =
+      parse_manifest(embedded_file("tuning/presets/aiter.toml"), "aiter.toml", diagnostics);
+  // A checkout may lack a column that the preset knows, and that is no typo of the user's.
+  for (OpSpec& op : manifest.ops) op.mentions.clear();
+  if (!fs::is_directory(root / "hsa")) {
+    diagnostics.warning(root, "there is no hsa/ here, so the bundle will hold tables alone");
+    manifest.objects.clear();
+    for (OpSpec& op : manifest.ops) op.providers = {Provider{.kind = Provider::Kind::external}};
+  }
+  return {std::move(manifest), root};
+}
+
+}  // namespace aot

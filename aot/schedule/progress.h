@@ -1,0 +1,63 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "support/host/process.h"
+
+namespace aot {
+
+using kb::Seconds;
+
+// Tells the user what runs, on standard error: one redrawn line on a terminal, and a line for each
+// job in a log. Safe to call from any thread.
+class Progress {
+ public:
+  struct Span {
+    std::string name;
+    unsigned lane = 0;
+    Seconds start{};
+    Seconds length{};
+    bool is_job = false;
+  };
+
+  Progress();
+  ~Progress();
+
+  void expect(Seconds estimate);  // once for each job, before any starts
+  Span start(std::string name, unsigned lane);
+
+  Seconds since(const Span& span) const { return now() - span.start; }
+
+  // end_job() counts the span as one of the expected jobs.
+  void end(Span span);
+  void end_job(Span span, Seconds estimate, bool failed);
+
+  // Prints whole lines. The same text is printed once, as many jobs share a header's warning.
+  void print(const std::string& text);
+
+  void print_slowest();
+  const std::vector<Span>& spans() const { return spans_; }
+
+ private:
+  Seconds now() const { return std::chrono::steady_clock::now() - origin_; }
+  std::string counter() const;
+  std::string time_left() const;
+  void show(const std::string& lines);
+
+  const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+  const bool on_terminal_;
+  std::mutex mutex_;
+  size_t jobs_ = 0;
+  size_t jobs_done_ = 0;
+  Seconds work_{};
+  Seconds work_done_{};
+  std::string status_;
+  std::set<size_t> printed_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace aot

@@ -1,0 +1,56 @@
+#include "aot/tuner/device.h"
+
+#include <fmt/core.h>
+
+namespace aot {
+
+template <typename Callee, typename... Arguments>
+void Device::call(const Callee& function, Arguments... arguments) const {
+  constexpr int out_of_memory = 2;  // in both libraries
+  if (function.address == nullptr) {
+    throw kb::Error(KB_NO_RUNTIME, library_.path(), fmt::format("it has no {}", function.name));
+  }
+  const int code = function.address(arguments...);
+  if (code == 0) return;
+  if (code == out_of_memory) throw kb::Error(KB_OUT_OF_MEMORY, "the GPU is out of memory");
+  throw kb::Error(KB_RUNTIME_ERROR, fmt::format("{} failed with error {} in {}", function.name,
+                                                code, runtime_.description()));
+}
+
+Device::Buffer::Buffer(const Device& device, uint64_t size) : device_(device), size_(size) {
+  device_.call(device_.allocate_, &address_, size);
+}
+
+void Device::Buffer::fill(kb::Bytes pattern) const {
+  device_.call(device_.upload_, address_, &pattern.front(), std::min(size_, pattern.size()));
+  for (uint64_t done = pattern.size(); done < size_; done *= 2) {
+    device_.call(device_.copy_, address_ + done, address_, std::min(done, size_ - done));
+  }
+}
+
+void Device::Buffer::fill(uint8_t byte) const { device_.call(device_.set_, address_, byte, size_); }
+
+std::string Device::Buffer::read(uint64_t offset, uint64_t size) const {
+  std::string bytes(size, '\0');
+  device_.call(device_.download_, bytes.data(), address_ + offset, size);
+  return bytes;
+}
+
+double Device::time(const std::function<void()>& enqueue) const {
+  const auto record = [&] {
+    void* handle = nullptr;
+    call(create_event_, &handle, 0U);
+    std::unique_ptr<void, int (*)(void*)> event(handle, destroy_event_.address);
+    call(record_event_, handle, nullptr);
+    return event;
+  };
+  const auto start = record();
+  enqueue();
+  const auto stop = record();
+  call(await_event_, stop.get());
+  float milliseconds = 0;
+  call(elapsed_, &milliseconds, start.get(), stop.get());
+  return 1000.0 * milliseconds;
+}
+
+}  // namespace aot

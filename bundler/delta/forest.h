@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace bundler {
+
+// One way to store an object: as a difference from `base`, in a frame of about `bytes`.
+struct Delta {
+  uint32_t base = 0;
+  int64_t bytes = 0;
+};
+
+// All the known ways to store one object.
+struct StorageOptions {
+  int64_t size = 0;           // of the object
+  int64_t bytes_alone = 0;    // of its frame with no base
+  std::vector<Delta> deltas;  // the smallest first, and all smaller than `bytes_alone`
+};
+
+struct ChainLimits {
+  unsigned depth = 0;
+  // The most that decoding an object's whole chain may cost, in decodes of it stored alone.
+  int64_t slowdown = 0;
+};
+
+struct Placement {
+  std::optional<uint32_t> base;
+  unsigned level = 0;  // higher than its base's, so no less than the depth of its chain
+  int64_t bytes = 0;
+};
+
+// Picks one way to store each object, so that the total is small and every chain is within limits.
+// The search starts from `forest`, which has an entry for each object.
+void improve_forest(std::span<const StorageOptions> objects, ChainLimits limits,
+                    std::span<Placement> forest);
+
+// Every object, each tree in one run and each base before the objects that use it.
+std::vector<uint32_t> depth_first_order(std::span<const Placement> forest);
+
+}  // namespace bundler

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "support/mapped_file.h"
+
+namespace bundler {
+
+// `bytes` as one zstd frame with `base`, which may be empty, as its prefix. The frame states
+// neither its size nor a checksum, since a bundle's index has both.
+std::string encode_frame(kb::Bytes bytes, kb::Bytes base, int level);
+
+}  // namespace bundler

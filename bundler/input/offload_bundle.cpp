@@ -1,0 +1,212 @@
+#include "bundler/input/offload_bundle.h"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <new>
+
+#define ZLIB_CONST
+#include <fmt/core.h>
+#include <llvm/Support/MD5.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "loader/format/model/zstd_frame.h"
+#include "loader/format/v1/layout.h"
+#include "support/error.h"
+
+namespace bundler {
+namespace {
+
+using Sink = std::function<void(kb::Bytes)>;
+
+constexpr kb::Bytes plain_magic = "__CLANG_OFFLOAD_BUNDLE__";
+constexpr kb::Bytes compressed_magic = "CCOB";
+constexpr std::string_view host_id = "host-x86_64-unknown-linux-gnu-";
+constexpr uint64_t entry_alignment = 4096;
+
+constexpr uint64_t max_table_size = 1 << 20;
+constexpr uint64_t max_expanded_size = uint64_t{64} << 30;
+constexpr size_t piece_size = 128 << 10;
+constexpr size_t zstd_best_ratio = ZSTD_BLOCKSIZE_MAX / 4;  // a block of one repeated byte
+constexpr int zstd_usual_window_log = 27;
+
+kb::Error damaged(std::string_view cause) {
+  return kb::Error(fmt::format("the offload bundle is truncated or damaged: {}", cause));
+}
+
+kb::Bytes take(kb::Bytes& bytes, uint64_t size) {
+  if (size > bytes.size()) throw damaged("its header is cut short");
+  const kb::Bytes taken = bytes.substr(0, size);
+  bytes.remove_prefix(size);
+  return taken;
+}
+
+template <typename Number>
+uint64_t take(kb::Bytes& bytes) {
+  return kb::layout::load<Number>(std::to_address(take(bytes, sizeof(Number)).begin()));
+}
+
+// `start` holds at least the table of entries, and the bundle has at most `room` bytes.
+OffloadBundle read_plain(kb::Bytes start, uint64_t room) {
+  start = start.substr(0, max_table_size);
+  kb::Bytes rest = start;
+  if (take(rest, plain_magic.size()) != plain_magic) throw damaged("it has no magic number");
+  OffloadBundle bundle;
+  for (uint64_t left = take<uint64_t>(rest); left > 0; --left) {
+    OffloadEntry entry = {.offset = take<uint64_t>(rest), .size = take<uint64_t>(rest)};
+    entry.id = take(rest, take<uint64_t>(rest));
+    if (entry.offset > room || entry.size > room - entry.offset) {
+      throw damaged(fmt::format("the entry {} runs past its end", kb::quote(entry.id)));
+    }
+    bundle.stored_size = std::max(bundle.stored_size, entry.offset + entry.size);
+    bundle.entries.push_back(std::move(entry));
+  }
+  bundle.stored_size = std::max<uint64_t>(bundle.stored_size, start.size() - rest.size());
+  return bundle;
+}
+
+// Both decoders read one stream from the start of `bytes`, and return its length.
+uint64_t expand_zstd(kb::Bytes bytes, const Sink& sink) {
+  if (!kb::starts_zstd_frame(bytes)) throw damaged("it holds no zstd frame");
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decoder(ZSTD_createDCtx(),
+                                                                     ZSTD_freeDCtx);
+  if (!decoder) throw std::bad_alloc();
+  // The window is allocated on the frame's word, so it must be one that the frame could fill.
+  const int fillable = static_cast<int>(std::bit_width(bytes.size() * zstd_best_ratio));
+  const int widest = ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound;
+  ZSTD_DCtx_setParameter(decoder.get(), ZSTD_d_windowLogMax,
+                         std::clamp(fillable, zstd_usual_window_log, widest));
+  std::string piece(piece_size, '\0');
+  ZSTD_inBuffer in = {bytes.data(), bytes.size(), 0};
+  for (;;) {
+    ZSTD_outBuffer out = {piece.data(), piece.size(), 0};
+    const size_t result = ZSTD_decompressStream(decoder.get(), &out, &in);
+    if (ZSTD_isError(result) != 0) throw damaged(ZSTD_getErrorName(result));
+    sink({piece.data(), out.pos});
+    if (result == 0) return in.pos;
+    if (in.pos == in.size && out.pos < out.size) throw damaged("its zstd frame is cut short");
+  }
+}
+
+uint64_t expand_zlib(kb::Bytes bytes, const Sink& sink) {
+  z_stream stream{};
+  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
+  std::string piece(piece_size, '\0');
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  for (int result = Z_OK; result != Z_STREAM_END;) {
+    stream.avail_in = std::min<uint64_t>(bytes.size() - stream.total_in, piece_size);
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = piece_size;
+    result = inflate(&stream, Z_NO_FLUSH);
+    if (result != Z_OK && result != Z_STREAM_END) throw damaged("its zlib stream does not decode");
+    sink({piece.data(), piece_size - stream.avail_out});
+  }
+  return stream.total_in;
+}
+
+struct CompressedHeader {
+  uint64_t (*expand)(kb::Bytes, const Sink&) = nullptr;
+  uint64_t size = 0;
+  uint64_t total_size = 0;  // 0 in version 1, which does not state it
+  uint64_t expanded_size = 0;
+  uint64_t hash = 0;
+};
+
+CompressedHeader read_compressed_header(kb::Bytes bytes) {
+  kb::Bytes rest = bytes.substr(compressed_magic.size());
+  const uint64_t version = take<uint16_t>(rest);
+  const uint64_t method = take<uint16_t>(rest);
+  if (version < 1 || version > 3) {
+    throw kb::Error(fmt::format("the offload bundle is CCOB v{}; v1 to v3 can be read", version));
+  }
+  if (method > 1) throw damaged(fmt::format("it has the unknown compression method {}", method));
+  const auto take_size = [&] { return version == 3 ? take<uint64_t>(rest) : take<uint32_t>(rest); };
+  CompressedHeader header = {.expand = method == 0 ? expand_zlib : expand_zstd};
+  if (version > 1) header.total_size = take_size();
+  header.expanded_size = take_size();
+  header.hash = take<uint64_t>(rest);
+  header.size = bytes.size() - rest.size();
+  if (version > 1 && (header.total_size < header.size || header.total_size > bytes.size())) {
+    throw damaged(fmt::format("it claims {} bytes, of {}", header.total_size, bytes.size()));
+  }
+  if (header.expanded_size > max_expanded_size) {
+    throw kb::Error(fmt::format("the offload bundle expands to {} bytes, and the limit is {}",
+                                header.expanded_size, max_expanded_size));
+  }
+  return header;
+}
+
+OffloadBundle read_compressed(kb::Bytes bytes, const Sink& expanded) {
+  const CompressedHeader header = read_compressed_header(bytes);
+  if (header.total_size != 0) bytes = bytes.substr(0, header.total_size);
+
+  std::string start;
+  uint64_t size = 0;
+  llvm::MD5 hasher;
+  const uint64_t payload_size = header.expand(bytes.substr(header.size), [&](kb::Bytes piece) {
+    size += piece.size();
+    if (size > header.expanded_size) throw damaged("it expands to more than it claims");
+    if (start.size() < max_table_size) start += piece;
+    hasher.update(llvm::StringRef(piece));
+    expanded(piece);
+  });
+  // Clang's zstd frames have no checksum, so nothing else would notice a flipped bit.
+  if (size != header.expanded_size || hasher.final().low() != header.hash) {
+    throw damaged("it fails its checksum");
+  }
+  return {.stored_size = std::max(header.total_size, header.size + payload_size),
+          .is_compressed = true,
+          .entries = read_plain(start, size).entries};
+}
+
+}  // namespace
+
+bool starts_offload_bundle(kb::Bytes bytes) {
+  return bytes.starts_with(plain_magic) || bytes.starts_with(compressed_magic);
+}
+
+OffloadBundle read_offload_bundle(kb::Bytes bytes, const Sink& expanded) {
+  return bytes.starts_with(compressed_magic) ? read_compressed(bytes, expanded)
+                                             : read_plain(bytes, bytes.size());
+}
+
+std::map<std::string, std::string> unbundle(kb::Bytes bytes) {
+  std::string expanded;
+  const OffloadBundle bundle = read_offload_bundle(bytes, [&](kb::Bytes piece) {
+    if (expanded.append(piece).size() > kb::layout::max_object_size) {
+      throw kb::Error("the offload bundle is larger than an object may be");
+    }
+  });
+  std::map<std::string, std::string> objects;
+  for (const OffloadEntry& entry : bundle.entries) {
+    if (entry.id.find("-gfx") == std::string::npos) continue;
+    objects[entry.id] = (bundle.is_compressed ? expanded : bytes).substr(entry.offset, entry.size);
+  }
+  return objects;
+}
+
+void write_offload_bundle(std::span<const OffloadEntry> entries,
+                          const std::function<std::string(size_t)>& read, kb::AtomicFile& file) {
+  std::vector<OffloadEntry> placed = {{.id = std::string(host_id)}};
+  placed.insert(placed.end(), entries.begin(), entries.end());
+  uint64_t end = plain_magic.size() + sizeof(uint64_t);
+  for (const OffloadEntry& entry : placed) end += 3 * sizeof(uint64_t) + entry.id.size();
+
+  std::string table(plain_magic);
+  const auto append = [&](uint64_t number) {
+    table.append(reinterpret_cast<const char*>(&number), sizeof number);
+  };
+  append(placed.size());
+  for (OffloadEntry& entry : placed) {
+    entry.offset = (end + entry_alignment - 1) / entry_alignment * entry_alignment;
+    end = entry.offset + entry.size;
+    for (const uint64_t number : {entry.offset, entry.size, entry.id.size()}) append(number);
+    table += entry.id;
+  }
+  file.append(table);
+  for (size_t i = 0; i < entries.size(); ++i) file.write_at(placed[i + 1].offset, read(i));
+}
+
+}  // namespace bundler

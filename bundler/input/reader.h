@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "bundler/model/contents.h"
+#include "loader/format/bundle_file.h"
+
+namespace bundler {
+
+// Everything but the objects. It decodes nothing, so it is quick.
+Contents read_tables(const kb::BundleFile& file);
+
+// What write_bundle was given. It decodes each object once for its digest, and the objects keep
+// the file mapped to read their bytes again.
+Contents read_contents(const std::string& path);
+
+}  // namespace bundler

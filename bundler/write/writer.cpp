@@ -1,0 +1,169 @@
+#include "bundler/write/writer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "bundler/write/index_writer.h"
+#include "bundler/write/op_writer.h"
+#include "support/checksum.h"
+#include "support/error.h"
+
+namespace bundler {
+namespace {
+
+namespace layout = kb::layout;
+
+// The positions of the objects, in the order of their names and targets.
+std::vector<size_t> sort_objects(const std::vector<Object>& objects) {
+  if (objects.size() > layout::max_objects) {
+    throw kb::Error(fmt::format("{} objects are more than a bundle's limit of {}", objects.size(),
+                                layout::max_objects));
+  }
+  for (const Object& object : objects) {
+    check_object_name(object.name, "");
+    if (object.data.size > layout::max_object_size) {
+      throw kb::Error(fmt::format("{} has {} bytes, and the limit for an object is {}",
+                                  kb::quote(object.name), object.data.size,
+                                  layout::max_object_size));
+    }
+  }
+  std::vector<size_t> order(objects.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto identity = [&](size_t i) { return std::tie(objects[i].name, objects[i].target); };
+  std::ranges::sort(order, {}, identity);
+  if (const auto twin = std::ranges::adjacent_find(order, {}, identity); twin != order.end()) {
+    throw kb::Error(fmt::format("two objects for {} are named {}", objects[*twin].target.str(),
+                                kb::quote(objects[*twin].name)));
+  }
+  return order;
+}
+
+struct Frames {
+  GridCells grid{layout::Frames::count};
+  std::map<kb::Digest, uint64_t> numbers;
+  uint64_t checksum = 0;
+};
+
+Frames write_frames(const Contents& contents, std::span<const size_t> order, unsigned threads,
+                    kb::AtomicFile& file, WrittenSizes& sizes) {
+  Frames frames;
+  std::vector<kb::Blob> distinct;
+  std::vector<size_t> first_users;
+  for (const size_t object : order) {
+    const kb::Blob& data = contents.objects[object].data;
+    if (!frames.numbers.try_emplace(data.digest).second) continue;
+    distinct.push_back(data);
+    first_users.push_back(object);
+  }
+  compress_objects(distinct, contents.compression, threads, [&](const Frame& frame) {
+    const uint64_t number = frames.grid.size();
+    frames.numbers[distinct[frame.object].digest] = number;
+    file.append(frame.bytes);
+    frames.checksum = kb::checksum(frame.bytes, frames.checksum);
+    frames.grid.add({file.size() - sizeof(layout::Header), distinct[frame.object].size,
+                     frame.base ? number - frames.numbers[distinct[*frame.base].digest] : 0,
+                     frame.checksum});
+    sizes.frames[first_users[frame.object]] = frame.bytes.size();
+  });
+  return frames;
+}
+
+uint64_t write_objects(const Contents& contents, std::span<const size_t> order,
+                       const Frames& frames, const std::set<kb::TargetId>& target_ids,
+                       IndexWriter& index) {
+  GridCells grid(layout::Objects::count);
+  std::string_view previous;
+  for (const size_t position : order) {
+    const Object& object = contents.objects[position];
+    if (grid.size() % layout::name_restart_interval == 0) previous = "";
+    std::string_view middle = object.name;
+    const size_t front = std::ranges::mismatch(middle, previous).in1 - middle.begin();
+    middle.remove_prefix(front);
+    previous.remove_prefix(front);
+    const size_t back =
+        std::mismatch(middle.rbegin(), middle.rend(), previous.rbegin(), previous.rend()).first -
+        middle.rbegin();
+    middle.remove_suffix(back);
+    const size_t target_id = std::distance(target_ids.begin(), target_ids.find(object.target));
+    grid.add({front, back, index.text(middle), target_id, frames.numbers.at(object.data.digest),
+              object.is_listed ? 1U : 0U});
+    previous = object.name;
+  }
+  return index.grid(grid);
+}
+
+// What opening reads is written last, so that it lies on one or two pages.
+uint64_t write_index(const Contents& contents, std::span<const size_t> order, const Frames& frames,
+                     IndexWriter& index) {
+  std::set<kb::TargetId> ids;
+  for (const Object& object : contents.objects) ids.insert(object.target);
+  const uint64_t objects = write_objects(contents, order, frames, ids, index);
+  const uint64_t frame_grid = index.grid(frames.grid);
+  const uint64_t ops = write_ops(contents.ops, index);
+
+  GridCells targets(layout::Targets::count);
+  for (const kb::Target& target : contents.targets) {
+    targets.add({index.text(target.arch), target.cu_count});
+  }
+  GridCells target_ids(layout::TargetIds::count);
+  for (const kb::TargetId& id : ids) {
+    target_ids.add(
+        {index.text(id.arch), static_cast<uint64_t>(id.sramecc), static_cast<uint64_t>(id.xnack)});
+  }
+  GridCells variants(layout::Variants::count);
+  for (const kb::Variant& variant : contents.variants) {
+    variants.add({index.text(variant.arch), variant.chip, index.name(variant.folder)});
+  }
+  GridCells root(layout::Root::count);
+  root.add({index.text(contents.project), static_cast<uint64_t>(contents.compression),
+            index.grid(targets), ops, index.grid(target_ids), objects, frame_grid,
+            index.grid(variants)});
+  return index.grid(root);
+}
+
+}  // namespace
+
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
+  const std::vector<size_t> order = sort_objects(contents.objects);
+  WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
+  layout::Header header = {.magic = layout::magic, .version = layout::version};
+  const kb::Bytes header_bytes(reinterpret_cast<const char*>(&header), sizeof header);
+  file.append(header_bytes);
+
+  const Frames frames = write_frames(contents, order, threads, file, sizes);
+  header.frames_checksum = frames.checksum;
+
+  IndexWriter index;
+  header.root = write_index(contents, order, frames, index);
+  header.index_offset = file.size();
+  header.index_size = index.bytes().size();
+  file.append(index.bytes());
+  file.append(index.page_checksums());
+  sizes.index = file.size() - header.index_offset;
+
+  header.file_size = file.size();
+  header.header_checksum =
+      kb::checksum(header_bytes.substr(0, offsetof(layout::Header, header_checksum)));
+  file.write_at(0, header_bytes);
+  sizes.header_checksum = kb::checksum(header_bytes);
+  return sizes;
+}
+
+// The digests stand in for the frames, and the real index says all the rest.
+std::string fingerprint(const Contents& contents) {
+  const std::vector<size_t> order = sort_objects(contents.objects);
+  std::string bytes;
+  Frames frames;
+  for (const size_t object : order) {
+    const kb::Digest& digest = contents.objects[object].data.digest;
+    frames.numbers.try_emplace(digest);
+    bytes.append(digest.begin(), digest.end());
+  }
+  IndexWriter index;
+  write_index(contents, order, frames, index);
+  return bytes.append(index.bytes());
+}
+
+}  // namespace bundler

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "bundler/model/contents.h"
+#include "support/host/atomic_file.h"
+
+namespace bundler {
+
+struct WrittenSizes {
+  uint64_t index = 0;
+  uint64_t header_checksum = 0;  // of the whole header, which tells this bundle from any other
+  // The size of the frame of each of contents.objects. Equal objects share one, and only the first
+  // of them counts it.
+  std::vector<uint64_t> frames;
+};
+
+// Writes a whole bundle into an empty file, which the caller then commits.
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file);
+
+// Bytes that are the same for two contents only if their bundles would be. It reads no object.
+std::string fingerprint(const Contents& contents);
+
+}  // namespace bundler

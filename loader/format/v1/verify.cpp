@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <tuple>
+
+#include "loader/format/bundle_file.h"
+#include "support/error.h"
+
+namespace kb {
+namespace {
+
+template <typename Item>
+void require_ascending(const Index& index, const std::vector<Item>& items, const char* what) {
+  if (std::ranges::adjacent_find(items, std::greater_equal()) != items.end()) {
+    index.damaged(std::string("the ") + what + " are out of order");
+  }
+}
+
+void verify_objects(const BundleFile& file, const Index& index) {
+  require_ascending(index, file.objects().target_ids(), "target IDs");
+  require_ascending(index, file.objects().variants(), "variants");
+  std::vector<bool> decoded(file.frames().size());
+  ObjectEntry previous;
+  file.objects().for_each([&](const ObjectEntry& object) {
+    if (std::tie(object.name, object.target) <= std::tie(previous.name, previous.target)) {
+      index.damaged("the objects are out of order");
+    }
+    previous = object;
+    if (object.frame < decoded.size() && decoded[object.frame]) return;
+    try {
+      file.frames().read(object.frame);
+    } catch (const Error& error) {
+      throw Error(KB_DAMAGED, file.path(),
+                  "cannot read " + quote(object.name) + " for " + object.target.str() + ": " +
+                      std::string(error.cause()));
+    }
+    decoded[object.frame] = true;
+  });
+
+  // Reading counts only the links that it has to decode, and the cache hides the others.
+  std::vector<uint64_t> depths;
+  while (depths.size() < file.frames().size()) {
+    const std::optional<uint64_t> base = file.frames().entry(depths.size()).base;
+    depths.push_back(base ? depths[*base] + 1 : 0);
+    if (depths.back() > layout::max_chain_depth) index.damaged("a chain of bases is too long");
+  }
+}
+
+void verify_table(const BundleFile& file, const Index& index, const Table& table) {
+  for (uint64_t row = 0; row < table.size(); ++row) {
+    table.row(row).at_most(layout::Rows::tuned_cu_count, max_cu_count);
+    for (size_t i = 0; i < table.schema().key.size(); ++i) table.key_cell(row, i);
+    for (size_t i = 0; i < table.schema().config.size(); ++i) table.config_cell(row, i);
+    for (size_t i = 0; table.kernel_number(row, i);) ++i;
+  }
+  table.verify_indexes();
+  const Gpu any_chip = {.id = {table.target().arch}};
+  std::vector<Gpu> gpus = {any_chip};
+  for (const Variant& variant : file.objects().variants()) {
+    gpus.push_back({.id = any_chip.id, .chip = variant.chip});
+  }
+  for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
+    const KernelRecord record = table.kernel(kernel);
+    if (!record.unit_objects.empty() && std::ranges::count(record.objects(), record.object) == 0) {
+      index.damaged("a unit's object is not among its objects");
+    }
+    for (const std::string_view object : record.objects()) {
+      const auto has_object = [&](const Gpu& gpu) {
+        return file.objects().find(gpu, object).has_value();
+      };
+      if (std::ranges::none_of(gpus, has_object)) {
+        index.damaged("a row needs the object " + quote(object) + ", which is missing");
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void verify(const BundleFile& file) {
+  const Index& index = file.index_;
+  index.read(0, index.size());
+  file.project();
+  require_ascending(index, file.targets(), "targets");
+  require_ascending(index, file.op_names(), "ops");
+  verify_objects(file, index);
+  file.frames().check_stored_bytes(file.header().frames_checksum);
+  for (const std::string_view name : file.op_names()) {
+    const std::optional<OpEntry> op = file.find_op(name);
+    for (size_t table = 0; table < op->targets().size(); ++table) {
+      verify_table(file, index, op->table(table));
+    }
+  }
+}
+
+}  // namespace kb

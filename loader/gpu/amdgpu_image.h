@@ -1,0 +1,17 @@
+// The little that the loader reads of a code object, which it must do without LLVM.
+#pragma once
+
+#include <vector>
+
+#include "loader/gpu/signature.h"
+#include "support/mapped_file.h"
+
+namespace kb {
+
+// The kernels in the object's metadata. Throws if a section or segment lies outside `image`: HIP is
+// given no length, and follows those offsets unchecked.
+std::vector<Signature> read_amdgpu_kernels(Bytes image);
+
+unsigned amdgpu_code_object_version(Bytes image);
+
+}  // namespace kb

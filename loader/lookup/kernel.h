@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <kbundle/kbundle.h>
+
+#include "loader/format/v1/table.h"
+#include "loader/lookup/modules.h"
+#include "loader/runtime/runtime.h"
+
+namespace kb {
+
+// A kernel by name, which is loaded on each device when it is first needed there. After that,
+// getting its function and launching it take no lock and allocate nothing.
+class Kernel {
+ public:
+  // `arch` is that of the table which names the kernel, or empty if none does.
+  Kernel(Modules& modules, KernelRecord record, std::string arch)
+      : modules_(modules), record_(std::move(record)), arch_(std::move(arch)) {}
+
+  const KernelRecord& record() const { return record_; }
+  bool is_external() const { return record_.object.empty(); }
+
+  // All four are for the active device.
+  const Function& load() const;
+  void preload() const;  // every kernel of a unit, and nothing of an external kernel
+  void launch(const kb_launch_config& config, std::span<const kb_argument> arguments) const;
+  void launch_packed(const kb_launch_config& config, Bytes arguments) const;
+
+ private:
+  void check_and_launch(const Function& function, const kb_launch_config& config,
+                        Bytes arguments) const;
+  [[noreturn]] void refuse(const std::string& why) const;
+
+  Modules& modules_;
+  KernelRecord record_;
+  std::string arch_;
+  PerDevice<Function> functions_;
+};
+
+}  // namespace kb

@@ -1,0 +1,94 @@
+#include "loader/lookup/route.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "support/error.h"
+
+namespace kb {
+namespace {
+
+// The position of the op's table for each CU count. NVIDIA's may differ in their suffix.
+std::map<uint32_t, size_t> tables_by_count(const OpEntry& op, const TargetId& device) {
+  const std::string arch = best_arch(op.targets(), device);
+  const auto score = [&](size_t table) { return suitability({op.targets()[table].arch}, device); };
+  std::map<uint32_t, size_t> tables;
+  for (size_t table = 0; table < op.targets().size(); ++table) {
+    const Target& target = op.targets()[table];
+    if (plain_arch(target.arch) != plain_arch(arch) || !score(table)) continue;
+    size_t& best = tables.try_emplace(target.cu_count, table).first->second;
+    if (score(table) > score(best)) best = table;
+  }
+  return tables;
+}
+
+}  // namespace
+
+const ServedTable& ServedTable::of(const kb_row& row) {
+  if (row.private_table == nullptr) throw Error("the row is not from a lookup that found one");
+  return *static_cast<const ServedTable*>(row.private_table);
+}
+
+const Kernel& ServedTable::handle(uint64_t number) const {
+  return kernels_[number].get(
+      [&] { return std::make_unique<Kernel>(modules_, kernel(number), target().arch); });
+}
+
+const Kernel* ServedTable::kernel_of(const kb_row& row, size_t position) const {
+  const std::optional<uint64_t> number = row.match != KB_MATCH_DEFAULT
+                                             ? kernel_number(row.private_row, position)
+                                         : position == 0 ? default_kernel()
+                                                         : std::nullopt;
+  return number ? &handle(*number) : nullptr;
+}
+
+Route::Route(const SearchPath& path, Modules& modules, std::string_view op, Gpu gpu, bool borrows)
+    : gpu_(std::move(gpu)), borrows_(borrows) {
+  path.require_support(gpu_);
+  std::vector<Table> others;
+  for (const auto& file : path.files()) {
+    const std::optional<OpEntry> entry = file->find_op(op);
+    if (!entry) continue;
+    const std::map<uint32_t, size_t> tables = tables_by_count(*entry, gpu_.id);
+    // A target's own table already holds the rows that are for every count.
+    const auto own = tables.find(tables.contains(gpu_.cu_count) ? gpu_.cu_count : 0);
+    if (own != tables.end()) own_.emplace_back(entry->table(own->second), modules);
+    for (const auto& [count, table] : tables) {
+      if (count != 0 && count != gpu_.cu_count) others.push_back(entry->table(table));
+    }
+  }
+
+  // Of two that are equally near, the smaller count's choices cannot assume CUs that are not there.
+  std::ranges::stable_sort(others, {}, [&](const Table& table) {
+    const int64_t count = table.target().cu_count;
+    return std::pair(std::abs(count - gpu_.cu_count), count);
+  });
+  for (Table& table : others) other_counts_.emplace_back(std::move(table), modules);
+}
+
+kb_row Route::fall_back(const kb_value* key) const {
+  if (borrows_) {
+    for (const ServedTable& table : other_counts_) {
+      if (const auto hit = table.find(key)) {
+        return {KB_MATCH_BORROWED, table.target().cu_count, &table, hit.row};
+      }
+    }
+  }
+  for (const ServedTable& table : own_) {
+    if (table.default_kernel()) return {KB_MATCH_DEFAULT, 0, &table, 0};
+  }
+  return {KB_MATCH_NONE, 0, nullptr, 0};
+}
+
+void Route::preload() const {
+  const auto load_all = [](const ServedTable& table) {
+    for (uint64_t number = 0; number < table.kernel_count(); ++number) {
+      table.handle(number).preload();
+    }
+  };
+  std::ranges::for_each(own_, load_all);
+  if (borrows_) std::ranges::for_each(other_counts_, load_all);
+}
+
+}  // namespace kb

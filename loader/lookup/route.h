@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <kbundle/kbundle.h>
+
+#include "loader/format/v1/table.h"
+#include "loader/lookup/kernel.h"
+#include "loader/lookup/search_path.h"
+#include "support/lazy.h"
+
+namespace kb {
+
+// A table, with a handle for each of its kernels that has been asked for.
+class ServedTable : public Table {
+ public:
+  ServedTable(Table table, Modules& modules)
+      : Table(std::move(table)), modules_(modules), kernels_(kernel_count()) {}
+
+  static const ServedTable& of(const kb_row& row);
+
+  const Kernel& handle(uint64_t number) const;
+  const Kernel* kernel_of(const kb_row& row, size_t position) const;  // null past the last
+
+ private:
+  Modules& modules_;
+  std::vector<Lazy<Kernel>> kernels_;
+};
+
+// The tables that serve one op on one kind of GPU, in the order in which they are tried.
+class Route {
+ public:
+  // Throws KB_UNSUPPORTED_DEVICE if the bundle has nothing for the GPU's arch.
+  Route(const SearchPath& path, Modules& modules, std::string_view op, Gpu gpu, bool borrows);
+
+  const Gpu& gpu() const { return gpu_; }
+  const std::vector<ServedTable>& own_tables() const { return own_; }
+  const std::vector<ServedTable>& other_counts() const { return other_counts_; }
+
+  // Takes no lock and allocates nothing. `key` has one value for each key column.
+  kb_row find(const kb_value* key) const {
+    for (const ServedTable& table : own_) {
+      if (const Table::Hit hit = table.find(key)) {
+        const bool is_own = hit.tuned_cu_count == 0 || hit.tuned_cu_count == gpu_.cu_count;
+        const kb_match match = hit.exact && is_own ? KB_MATCH_EXACT : KB_MATCH_ROUNDED;
+        return {match, hit.tuned_cu_count, &table, hit.row};
+      }
+    }
+    return fall_back(key);
+  }
+
+  // Loads on the active device every kernel that find() can lead to.
+  void preload() const;
+
+ private:
+  kb_row fall_back(const kb_value* key) const;
+
+  Gpu gpu_;
+  bool borrows_;
+  std::vector<ServedTable> own_;           // at most one from each file
+  std::vector<ServedTable> other_counts_;  // of the same arch, the nearest first
+};
+
+}  // namespace kb

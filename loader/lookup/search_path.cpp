@@ -1,0 +1,102 @@
+#include "loader/lookup/search_path.h"
+
+#include "loader/gpu/image.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace kb {
+
+SearchPath::SearchPath(std::vector<std::unique_ptr<BundleFile>> files) : files_(std::move(files)) {
+  if (files_.empty()) throw Error("a search path needs at least one bundle");
+}
+
+std::string SearchPath::name() const { return join(files_, " + ", &BundleFile::path); }
+
+std::set<std::string> SearchPath::target_names() const {
+  std::set<std::string> names;
+  for (const auto& file : files_) {
+    const std::vector<Target> targets = file->targets();
+    for (const Target& target : targets) names.insert(target.str());
+    if (!targets.empty()) continue;
+    for (const TargetId& id : file->objects().target_ids()) names.insert(id.str());
+  }
+  return names;
+}
+
+std::set<std::string> SearchPath::op_names() const {
+  std::set<std::string> names;
+  for (const auto& file : files_) {
+    for (const std::string_view name : file->op_names()) names.emplace(name);
+  }
+  return names;
+}
+
+std::set<std::string> SearchPath::object_names() const {
+  std::set<std::string> names;
+  for (const auto& file : files_) {
+    file->objects().for_each([&](const ObjectEntry& object) { names.insert(object.name); });
+  }
+  return names;
+}
+
+Schema SearchPath::find_schema(const std::string& op) const {
+  std::optional<Schema> schema;
+  for (const auto& file : files_) {
+    const std::optional<OpEntry> entry = file->find_op(op);
+    if (!entry) continue;
+    if (!schema) schema = entry->schema();
+    if (!std::ranges::equal(schema->key, entry->schema().key, {}, &KeyColumn::name,
+                            &KeyColumn::name)) {
+      throw Error(name(), "these bundles have different key columns for " + quote(op));
+    }
+    const auto is_text = [](const KeyColumn& column) { return column.type == ColumnType::text; };
+    const auto odd = std::ranges::mismatch(schema->key, entry->schema().key, {}, is_text, is_text);
+    if (odd.in1 != schema->key.end()) {
+      throw Error(name(), "the key column " + quote(odd.in1->name) + " of " + quote(op) +
+                              " is text in only some of these bundles; set it in the op's `types`");
+    }
+  }
+  if (schema) return *schema;
+  const std::set<std::string> ops = op_names();
+  throw Error(KB_NOT_FOUND, name(),
+              "there is no op " + quote(op) + "; the bundle has " +
+                  (ops.empty() ? "none" : join(ops, ", ")));
+}
+
+void SearchPath::require_support(const Gpu& gpu) const {
+  for (const auto& file : files_) {
+    for (const Target& target : file->targets()) {
+      if (suitability({target.arch}, gpu.id)) return;
+    }
+    for (const TargetId& id : file->objects().target_ids()) {
+      if (suitability(id, gpu.id)) return;
+    }
+  }
+  const std::set<std::string> targets = target_names();
+  throw Error(KB_UNSUPPORTED_DEVICE, name(),
+              "the bundle holds nothing for " + gpu.str() +
+                  (targets.empty() ? "" : "; it was built for " + join(targets, ", ")));
+}
+
+std::vector<ObjectLocation> SearchPath::find_objects(const Gpu& gpu,
+                                                     std::string_view object) const {
+  std::vector<ObjectLocation> found;
+  for (const auto& file : files_) {
+    if (const auto frame = file->objects().find(gpu, object)) found.push_back({file.get(), *frame});
+  }
+  if (!found.empty()) return found;
+  require_support(gpu);
+  throw Error(KB_NOT_FOUND, name(), "there is no object " + quote(object) + " for " + gpu.str());
+}
+
+std::set<std::string> SearchPath::symbols(const Gpu& gpu, std::string_view object) const {
+  std::set<std::string> symbols;
+  for (const auto [file, frame] : find_objects(gpu, object)) {
+    for (Signature& kernel : read_kernels(file->frames().read(frame))) {
+      symbols.insert(std::move(kernel.symbol));
+    }
+  }
+  return symbols;
+}
+
+}  // namespace kb

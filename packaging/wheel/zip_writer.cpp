@@ -1,0 +1,66 @@
+#include "packaging/wheel/zip_writer.h"
+
+#include <minizip/zip.h>
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "support/error.h"
+
+namespace packaging {
+
+ZipWriter::ZipWriter(kb::AtomicFile& file) : file_(file) {
+  zlib_filefunc64_def output = {.opaque = this};
+  output.zopen64_file = [](void* self, const void*, int) { return self; };
+  output.zclose_file = output.zerror_file = [](void*, void*) { return 0; };
+  output.ztell64_file = [](void* self, void*) -> ZPOS64_T {
+    return static_cast<ZipWriter*>(self)->position_;
+  };
+  output.zseek64_file = [](void* self, void*, ZPOS64_T offset, int origin) -> long {
+    static_cast<ZipWriter*>(self)->position_ = offset;
+    return origin == ZLIB_FILEFUNC_SEEK_SET ? 0 : -1;
+  };
+  output.zwrite_file = [](void* self, void*, const void* data, uLong size) -> uLong {
+    ZipWriter& writer = *static_cast<ZipWriter*>(self);
+    try {
+      writer.file_.write_at(writer.position_, {static_cast<const char*>(data), size});
+    } catch (...) {
+      writer.failure_ = std::current_exception();
+      return 0;
+    }
+    writer.position_ += size;
+    return size;
+  };
+  zip_ = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &output);
+  check(zip_ != nullptr);
+}
+
+ZipWriter::~ZipWriter() {
+  if (zip_ != nullptr) zipClose(zip_, nullptr);
+}
+
+void ZipWriter::add(const std::string& name, kb::Bytes contents) {
+  constexpr uLong made_on_unix = 3 << 8 | 45;
+  constexpr uLong first_of_january_1980 = 0x21 << 16;
+  const zip_fileinfo info = {.dosDate = first_of_january_1980,
+                             .external_fa = uLong{S_IFREG | 0644} << 16};
+  const int needs_zip64 = contents.size() >= UINT32_MAX ? 1 : 0;
+  check(zipOpenNewFileInZip4_64(zip_, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr,
+                                /*method=*/0, /*level=*/0, /*raw=*/0, 0, 0, 0, nullptr, 0,
+                                made_on_unix, 0, needs_zip64) == ZIP_OK);
+  while (!contents.empty()) {
+    const kb::Bytes piece = contents.substr(0, 1 << 30);
+    check(zipWriteInFileInZip(zip_, piece.data(), piece.size()) == ZIP_OK);
+    contents.remove_prefix(piece.size());
+  }
+  check(zipCloseFileInZip(zip_) == ZIP_OK);
+}
+
+void ZipWriter::finish() { check(zipClose(std::exchange(zip_, nullptr), nullptr) == ZIP_OK); }
+
+void ZipWriter::check(bool succeeded) const {
+  if (failure_) std::rethrow_exception(failure_);
+  if (!succeeded) throw kb::Error(kb::Error::io_failure, "cannot write a zip file");
+}
+
+}  // namespace packaging

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <exception>
+#include <string>
+
+#include "support/host/atomic_file.h"
+
+namespace packaging {
+
+// Writes a zip whose bytes depend only on the names and contents of its members. They are stored
+// and not deflated: a bundle is compressed already, and zlib's output varies with its version.
+class ZipWriter {
+ public:
+  explicit ZipWriter(kb::AtomicFile& file);
+  ZipWriter(const ZipWriter&) = delete;
+  ZipWriter& operator=(const ZipWriter&) = delete;
+  ~ZipWriter();
+
+  void add(const std::string& name, kb::Bytes contents);
+  void finish();
+
+ private:
+  void check(bool succeeded) const;
+
+  kb::AtomicFile& file_;
+  uint64_t position_ = 0;
+  std::exception_ptr failure_;  // it cannot be thrown through minizip, which is C
+  void* zip_ = nullptr;
+};
+
+}  // namespace packaging

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <signal.h>
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kb {
+
+using Arguments = std::vector<std::string>;
+using Seconds = std::chrono::duration<double>;
+
+// The command as a shell would take it.
+std::string shell_text(const Arguments& arguments);
+
+struct ProcessResult {
+  enum class End { succeeded, failed, killed, timed_out, interrupted };
+  End end = End::succeeded;  // `killed` is from outside, as when memory runs out
+  std::string how;           // "exited with status 1"
+  std::string output;        // standard output and standard error together
+  uint64_t peak_memory = 0;
+
+  bool ok() const { return end == End::succeeded; }
+};
+
+// Runs programs from any thread, and leaves none behind. While it exists, a signal that would end
+// this process ends the programs instead, and is kept for resume_interrupt().
+class Runner {
+ public:
+  Runner(std::string folder, Seconds timeout);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  // `variables` are NAME=VALUE.
+  ProcessResult run(const Arguments& arguments, const Arguments& variables = {}) const;
+
+ private:
+  std::string folder_;
+  Seconds timeout_;
+  Arguments environment_;
+  std::array<struct sigaction, 3> old_handlers_{};
+};
+
+bool interrupted();
+
+// Ends this process by the signal that a Runner caught, if there was one.
+void resume_interrupt();
+
+}  // namespace kb
