@@ -1,6 +1,6 @@
 find_package(doctest REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE aot doctest::doctest)
 # Optimising assertions takes longer than running them.

@@ -1,8 +1,9 @@
+#include "aot/cache/includes.h"
+
 #include <unistd.h>
 
 #include <doctest/doctest.h>
 
-#include "aot/cache/includes.h"
 #include "support/host/atomic_file.h"
 #include "support/host/limits.h"
 
