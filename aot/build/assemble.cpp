@@ -5,19 +5,16 @@
 #include <unordered_map>
 
 #include "aot/job/check.h"
-#include "aot/messages.h"
 #include "support/host/parallel.h"
 
 namespace aot {
 namespace {
 
-using Symbols = std::map<Plan::ObjectId, std::string>;
-
 // A unit's kernel is the one that `symbol` names, or its only one, or the one with the row's name.
 // Throws if there is none at all, or `symbol` does not name exactly one.
-void choose_in_unit(bundler::Kernel& unit, const std::vector<const JobResult*>& files) {
+void choose_in_unit(bundler::Kernel& unit, const std::vector<const JobCode*>& files) {
   std::vector<std::string> all;
-  for (const JobResult* file : files)
+  for (const JobCode* file : files)
     all.insert(all.end(), file->symbols.begin(), file->symbols.end());
   if (all.empty()) throw kb::Error("its files hold no kernel");
   if (!unit.symbol.empty()) {
@@ -34,59 +31,85 @@ void choose_in_unit(bundler::Kernel& unit, const std::vector<const JobResult*>& 
   }
 }
 
-bool complete_unit(bundler::Kernel& unit, const std::string& arch, const Plan& plan,
-                   std::span<const JobResult> results, bool keep_going) {
-  std::vector<const JobResult*> files;
-  for (const std::string& object : unit.unit_objects) {
-    if (!files.emplace_back(&results[*plan.objects.at({arch, object}).job])->object.read)
-      return false;
-  }
-  try {
-    choose_in_unit(unit, files);
-    return true;
-  } catch (const kb::Error& error) {
-    const std::string& place = plan.jobs[files.front() - results.data()].place;
-    const std::string text = "the unit " + kb::quote(unit.name) + ": " + error.what();
+struct Assembler {
+  void refuse(const std::string& place, const std::string& text) const {
     if (!keep_going) throw kb::Error(place, text);
-    print_warning(place, text);
-    return false;
+    diagnostics.warning(place, text);
   }
-}
 
-size_t complete_tables(Plan& plan, std::span<const JobResult> results, const Symbols& symbols,
-                       bool keep_going) {
-  size_t left_out = 0;
-  for (auto& [name, op] : plan.contents.ops) {
-    for (auto& [target, table] : op.tables) {
-      const auto complete = [&, &arch = target.arch](bundler::Kernel& kernel) {
-        if (!kernel.unit_objects.empty())
-          return complete_unit(kernel, arch, plan, results, keep_going);
-        if (kernel.object.empty() || !kernel.symbol.empty()) return true;
-        const auto symbol = symbols.find({arch, kernel.object});
-        if (symbol == symbols.end()) return false;
-        kernel.symbol = symbol->second;
-        const JobResult& result = results[*plan.objects.at(symbol->first).job];
-        kernel.settings.insert(result.settings.begin(), result.settings.end());
-        return true;
-      };
-      if (table.default_kernel && !complete(*table.default_kernel)) table.default_kernel.reset();
-      using SharedChoice = std::shared_ptr<const bundler::Choice>;
-      std::unordered_map<SharedChoice, SharedChoice> completed;
-      for (bundler::Row& row : table.rows) {
-        const auto [entry, is_new] = completed.try_emplace(row.choice);
-        if (is_new) {
-          const auto choice = std::make_shared<bundler::Choice>(*row.choice);
-          if (std::ranges::all_of(choice->kernels, complete)) entry->second = choice;
-        }
-        row.choice = entry->second;
+  void add_compiled(std::vector<bundler::Object>& objects) {
+    for (const auto& [id, planned] : plan.objects) {
+      if (!planned.job || !results[*planned.job].has_code()) continue;
+      const JobResult& result = results[*planned.job];
+      try {
+        symbols.emplace(id, planned.other_use
+                                ? choose_symbol(*planned.other_use, result.code.symbols)
+                                : result.symbol);
+        for (const auto& [data, target] : result.code.objects)
+          objects.push_back({id.second, target, data});
+      } catch (const kb::Error& error) {
+        refuse(planned.other_use->place, error.what());
       }
-      left_out += std::erase_if(table.rows, [](const bundler::Row& row) { return !row.choice; });
     }
   }
-  return left_out;
-}
 
-void add_prebuilt(Plan& plan, unsigned threads) {
+  size_t job_of(const std::string& arch, const std::string& object) const {
+    return *plan.objects.at({arch, object}).job;
+  }
+
+  // Gives the kernel its symbol. False if its row must go.
+  bool complete(bundler::Kernel& kernel, const std::string& arch) const {
+    if (!kernel.unit_objects.empty()) return complete_unit(kernel, arch);
+    if (kernel.object.empty() || !kernel.symbol.empty()) return true;
+    const auto symbol = symbols.find({arch, kernel.object});
+    if (symbol == symbols.end()) return false;
+    kernel.symbol = symbol->second;
+    const auto& settings = results[job_of(arch, kernel.object)].code.settings;
+    kernel.settings.insert(settings.begin(), settings.end());
+    return true;
+  }
+
+  bool complete_unit(bundler::Kernel& unit, const std::string& arch) const {
+    std::vector<const JobCode*> files;
+    for (const std::string& object : unit.unit_objects) {
+      if (files.emplace_back(&results[job_of(arch, object)].code)->objects.empty()) return false;
+    }
+    try {
+      choose_in_unit(unit, files);
+      return true;
+    } catch (const kb::Error& error) {
+      refuse(plan.jobs[job_of(arch, unit.object)].place,
+             "the unit " + kb::quote(unit.name) + ": " + error.what());
+      return false;
+    }
+  }
+
+  // Returns how many rows went.
+  size_t complete(bundler::Table& table, const std::string& arch) const {
+    if (table.default_kernel && !complete(*table.default_kernel, arch))
+      table.default_kernel.reset();
+    using SharedChoice = std::shared_ptr<const bundler::Choice>;
+    std::unordered_map<SharedChoice, SharedChoice> completed;
+    for (bundler::Row& row : table.rows) {
+      const auto [entry, is_new] = completed.try_emplace(row.choice);
+      if (is_new) {
+        const auto choice = std::make_shared<bundler::Choice>(*row.choice);
+        const auto is_whole = [&](bundler::Kernel& kernel) { return complete(kernel, arch); };
+        if (std::ranges::all_of(choice->kernels, is_whole)) entry->second = choice;
+      }
+      row.choice = entry->second;
+    }
+    return std::erase_if(table.rows, [](const bundler::Row& row) { return !row.choice; });
+  }
+
+  const Plan& plan;
+  std::span<const JobResult> results;
+  bool keep_going;
+  kb::Diagnostics& diagnostics;
+  std::map<Plan::ObjectId, std::string> symbols;
+};
+
+void add_prebuilt(const Plan& plan, unsigned threads, std::vector<bundler::Object>& objects) {
   std::vector<const std::pair<const Plan::ObjectId, PlannedObject>*> planned;
   for (const auto& entry : plan.objects) {
     if (!entry.second.job) planned.push_back(&entry);
@@ -102,31 +125,24 @@ void add_prebuilt(Plan& plan, unsigned threads) {
     for (bundler::Object& object : found[i]) {
       if (!seen.emplace(object.name, object.target, object.data.digest).second) continue;
       object.is_listed = planned[i]->second.is_listed;
-      plan.contents.objects.push_back(std::move(object));
+      objects.push_back(std::move(object));
     }
   }
 }
 
 }  // namespace
 
-size_t assemble(Plan& plan, std::span<const JobResult> results, bool keep_going, unsigned threads) {
-  Symbols symbols;
-  for (const auto& [id, object] : plan.objects) {
-    if (!object.job || !results[*object.job].object.read) continue;
-    const JobResult& result = results[*object.job];
-    try {
-      symbols.emplace(
-          id, object.other_use ? choose_symbol(*object.other_use, result.symbols) : result.symbol);
-      plan.contents.objects.push_back({id.second, result.target, result.object});
-    } catch (const kb::Error& error) {
-      const std::string& place =
-          (object.other_use ? *object.other_use : plan.jobs[*object.job]).place;
-      if (!keep_going) throw kb::Error(place, error.what());
-      print_warning(place, error.what());
-    }
+Assembled assemble(const Plan& plan, std::span<const JobResult> results, bool keep_going,
+                   unsigned threads, kb::Diagnostics& diagnostics) {
+  Assembled assembled = {plan.contents};
+  Assembler assembler = {plan, results, keep_going, diagnostics};
+  assembler.add_compiled(assembled.contents.objects);
+  add_prebuilt(plan, threads, assembled.contents.objects);
+  for (auto& [name, op] : assembled.contents.ops) {
+    for (auto& [target, table] : op.tables)
+      assembled.rows_left_out += assembler.complete(table, target.arch);
   }
-  add_prebuilt(plan, threads);
-  return complete_tables(plan, results, symbols, keep_going);
+  return assembled;
 }
 
 }  // namespace aot

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "aot/cache/inputs.h"
-#include "aot/messages.h"
 #include "bundler/write/writer.h"
 #include "loader/format/v1/layout.h"
 #include "support/checksum.h"
@@ -36,14 +35,10 @@ std::optional<uint64_t> BundleNote::reuse(const std::string& path) const {
 }
 
 void BundleNote::remember(const std::string& path, uint64_t header_checksum) const {
-  try {
-    const kb::MappedFile file(path);
-    // Another build may have put its own bundle there since.
-    if (kb::checksum(file.bytes().substr(0, sizeof(kb::layout::Header))) != header_checksum) return;
-    store_.write(Store::EntryKind::notes, id_, summary_of(file.bytes()));
-  } catch (const kb::Error& error) {
-    print_warning(error.place(), error.cause());
-  }
+  const kb::MappedFile file(path);
+  // Another build may have put its own bundle there since.
+  if (kb::checksum(file.bytes().substr(0, sizeof(kb::layout::Header))) != header_checksum) return;
+  store_.write(Store::EntryKind::notes, id_, summary_of(file.bytes()));
 }
 
 }  // namespace aot

@@ -44,15 +44,17 @@ void write_trace(const std::filesystem::path& path, std::span<const Progress::Sp
 }
 
 void write_compile_commands(const std::filesystem::path& path, const std::string& root,
-                            std::span<const SourceCommand> commands) {
+                            std::span<const Job> jobs, const Toolchains& toolchains) {
   write_json(path, [&](Json& json) {
     json.array([&] {
-      for (const SourceCommand& command : commands) {
+      for (const Job& job : jobs) {
+        const auto* const recipe = std::get_if<SourceRecipe>(&job.recipe);
+        if (recipe == nullptr) continue;
         json.object([&] {
           json.attribute("directory", root);
-          json.attribute("file", command.source);
+          json.attribute("file", recipe->source);
           json.attributeArray("arguments", [&] {
-            for (const std::string& argument : command.arguments) json.value(argument);
+            for (const std::string& argument : toolchains.command(job)) json.value(argument);
           });
         });
       }

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
+#include "aot/cache/folder.h"
 #include "aot/toolchain/generator.h"
 #include "support/host/files.h"
 #include "support/host/glob.h"
@@ -29,8 +29,9 @@ Id contents_of(const std::string& folder) {
 
 class StepRunner {
  public:
-  StepRunner(const Store& store, std::string root, const CompileOptions& options)
-      : store_(store), root_(std::move(root)), options_(options) {}
+  StepRunner(const Store& store, std::string root, const CompileOptions& options,
+             kb::Diagnostics& diagnostics)
+      : store_(store), root_(std::move(root)), options_(options), diagnostics_(diagnostics) {}
 
   // Returns the step's folder.
   std::string bring_up_to_date(const GenerateStep& step, const CommandRecipe& recipe) const {
@@ -55,8 +56,8 @@ class StepRunner {
     kb::TemporaryFolder folder(
         store_.path(Store::EntryKind::generated, Fields(store_.scratch(), step.name).id()));
     if (options_.explain && !is_cached) {
-      print_note("the step " + kb::quote(step.name) +
-                 " runs, since the cache has no result of this command and these inputs");
+      diagnostics_.note("the step " + kb::quote(step.name) +
+                        " runs, since the cache has no result of this command and these inputs");
     }
     run(arguments_of(recipe, folder.path()));
     const Id made = contents_of(folder.path());
@@ -69,7 +70,8 @@ class StepRunner {
     if (changed == inputs.end()) {
       store_.write(Store::EntryKind::notes, key.id(), Fields(folder.path(), made).bytes());
     } else {
-      print_warning(step.place, *changed + " changed while the step ran, so it is not cached");
+      diagnostics_.warning(step.place,
+                           *changed + " changed while the step ran, so it is not cached");
     }
     std::string path = folder.keep();
     if (!is_cached) return path;
@@ -81,19 +83,20 @@ class StepRunner {
  private:
   void run(const Arguments& command) const {
     const kb::ProcessResult result =
-        kb::Runner(root_, options_.timeout).run(command, {no_bytecode});
+        kb::Runner(root_, options_.timeout, {fixed_date}).run(command, {no_bytecode});
     kb::resume_interrupt();
     if (!result.ok()) {
       throw kb::Error(fmt::format("the command {}\n  command: cd {} && {}\n{}", result.how,
                                   kb::shell_text({root_}), kb::shell_text(command),
                                   kb::trim(result.output)));
     }
-    std::fputs(result.output.c_str(), stderr);
+    diagnostics_.relay(result.output);
   }
 
   const Store& store_;
   std::string root_;
   const CompileOptions& options_;
+  kb::Diagnostics& diagnostics_;
 };
 
 CommandRecipe recipe_of(const GenerateStep& step, const fs::path& root,
@@ -113,30 +116,38 @@ CommandRecipe recipe_of(const GenerateStep& step, const fs::path& root,
 
 }  // namespace
 
-Project run_generate_steps(Project project, const CompileOptions& options,
-                           kb::Diagnostics& diagnostics) {
-  if (project.manifest.generate.empty()) return project;
-  project.cache = std::make_shared<Store>(cache_folder(options));
-  if (project.cache->folder().find_first_of("*?[{") != std::string::npos) {
-    throw kb::Error(project.cache->folder(),
+GeneratedFiles run_generate_steps(const Project& project, const CompileOptions& options,
+                                  kb::Diagnostics& diagnostics) {
+  if (project.manifest.generate.empty()) return {};
+  GeneratedFiles generated = {
+      .cache = std::make_shared<Store>(cache_folder(options.cache_dir, diagnostics))};
+  if (generated.cache->folder().find_first_of("*?[{") != std::string::npos) {
+    throw kb::Error(generated.cache->folder(),
                     "generated files cannot lie in a folder with any of *?[{ in its path; name "
                     "another with --cache-dir");
   }
-  const StepRunner runner(*project.cache, fs::canonical(project.root), options);
+  const StepRunner runner(*generated.cache, fs::canonical(project.root), options, diagnostics);
   for (size_t number = 0; number < project.manifest.generate.size(); ++number) {
-    const GenerateStep step = project.manifest.generate[number];
+    const GenerateStep step =
+        with_generated_files(project, generated, diagnostics).manifest.generate[number];
     try {
       const CommandRecipe recipe = recipe_of(step, project.root, diagnostics);
-      project.generated[step.name] = runner.bring_up_to_date(step, recipe);
-      for (const std::string& input : recipe.inputs) {
-        project.generator_inputs.push_back(project.path_of(input));
+      generated.folders[step.name] = runner.bring_up_to_date(step, recipe);
+      for (const std::string& input : inputs_of(recipe, project.root)) {
+        generated.inputs.push_back(project.path_of(input));
       }
     } catch (const kb::Error& error) {
       throw kb::Error(step.place, "the step " + kb::quote(step.name) + ": " + error.what());
     }
-    project.manifest = parse_manifest(project.manifest_text, project.manifest_path, diagnostics,
-                                      project.generated);
   }
+  return generated;
+}
+
+Project with_generated_files(Project project, const GeneratedFiles& generated,
+                             kb::Diagnostics& diagnostics) {
+  if (generated.folders.empty()) return project;
+  project.manifest =
+      parse_manifest(project.manifest_text, project.manifest_path, diagnostics, generated.folders);
   return project;
 }
 

@@ -20,7 +20,7 @@ std::string variant_of(const CommandKey& key) {
 
 Id index_id(const CommandKey& key) { return Fields(recipe_version, key.family).id(); }
 
-Id object_id(const CommandKey& key, std::string_view record, bool used_pch) {
+Id entry_id(const CommandKey& key, std::string_view record, bool used_pch) {
   return Fields(index_id(key), key.instance, key.flags, key.tools, record, used_pch).id();
 }
 
@@ -33,100 +33,101 @@ bool is_id(std::string_view text) {
 }  // namespace
 
 // A line is: instance variant record milliseconds bytes pch|plain
-ObjectCache::Index ObjectCache::read_index(const Id& family) const {
+CommandCache::Index CommandCache::read_index(const Id& family) const {
   Index index{std::make_unique<const std::string>(store_.read_index(family))};
-  size_t lines = 0;
-  for (const std::string_view line : kb::split(*index.text, "\n")) {
-    if (line.empty()) continue;
-    ++lines;
-    const std::vector<std::string_view> words = kb::split(line, " ");
+  size_t count = 0;
+  for (const std::string_view text : kb::split(*index.text, "\n")) {
+    if (text.empty()) continue;
+    ++count;
+    const std::vector<std::string_view> words = kb::split(text, " ");
     if (words.size() != 6 || !is_id(words[2])) continue;
     const Cost cost{std::chrono::milliseconds(kb::parse_integer<uint32_t>(words[3]).value_or(0)),
                     kb::parse_integer<uint64_t>(words[4]).value_or(0)};
-    const Entry entry{line, words[1], words[2], words[5] != "plain", cost};
-    std::vector<Entry>& entries = index.entries[words[0]];
-    std::erase_if(entries, [&](const Entry& old) {
-      return old.variant == entry.variant && old.record == entry.record &&
-             old.used_pch == entry.used_pch;
+    const Line line{text, words[1], words[2], words[5] != "plain", cost};
+    std::vector<Line>& lines = index.lines[words[0]];
+    std::erase_if(lines, [&](const Line& old) {
+      return old.variant == line.variant && old.record == line.record &&
+             old.used_pch == line.used_pch;
     });
-    if (entries.size() == versions_kept) entries.erase(entries.begin());
-    entries.push_back(entry);
+    if (lines.size() == versions_kept) lines.erase(lines.begin());
+    lines.push_back(line);
   }
 
   size_t kept = 0;
-  for (const auto& [instance, entries] : index.entries) {
-    kept += entries.size();
-    index.most.time = std::max(index.most.time, entries.back().cost.time);
-    index.most.memory = std::max(index.most.memory, entries.back().cost.memory);
+  for (const auto& [instance, lines] : index.lines) {
+    kept += lines.size();
+    index.most.time = std::max(index.most.time, lines.back().cost.time);
+    index.most.memory = std::max(index.most.memory, lines.back().cost.memory);
   }
   // A line that another build appends meanwhile is lost, which costs it one compile.
-  if (lines > 2 * kept + versions_kept) {
+  if (count > 2 * kept + versions_kept) {
     std::string text;
-    for (const auto& [instance, entries] : index.entries) {
-      for (const Entry& entry : entries) text.append(entry.line).append("\n");
+    for (const auto& [instance, lines] : index.lines) {
+      for (const Line& line : lines) text.append(line.text).append("\n");
     }
     store_.replace_index(family, text);
   }
   return index;
 }
 
-std::optional<CheckedObject> ObjectCache::read_object(const Id& id) const {
+std::optional<CacheEntry> CommandCache::read_entry(const Id& id) const {
   const std::optional<std::string> record = store_.read(Store::EntryKind::objects, id);
   if (!record) return std::nullopt;
   FieldReader fields(*record);
-  const uint64_t size = fields.text().size();
-  kb::Digest digest{};
-  fields.text().copy(reinterpret_cast<char*>(digest.data()), digest.size());
-  CheckedObject object{.target = kb::parse_gpu(fields.text()).id,
-                       .symbols = fields.list(),
-                       .settings = fields.pairs()};
-  object.data = kb::Blob::in_file(store_.path(Store::EntryKind::objects, id),
-                                  Store::record_offset + sizeof(Fields::Length), size, digest);
-  return object;
+  CacheEntry entry = {.metadata = std::string(fields.text()), .used_pch = fields.number() != 0};
+  while (!fields.at_end()) {
+    kb::Digest digest{};
+    fields.text().copy(reinterpret_cast<char*>(digest.data()), digest.size());
+    const kb::Bytes output = fields.text();
+    const uint64_t offset = Store::record_offset + (output.data() - record->data());
+    entry.outputs.push_back(kb::Blob::in_file(store_.path(Store::EntryKind::objects, id), offset,
+                                              output.size(), digest));
+  }
+  return entry;
 }
 
-ObjectCache::Lookup ObjectCache::find(const CommandKey& key, bool allows_pch) {
+CommandCache::Lookup CommandCache::find(const CommandKey& key, bool allows_pch) {
   const Index& index = indexes_.get(key.family, [&] { return read_index(index_id(key)); });
-  const auto found = index.entries.find(hint(key.instance));
-  if (found == index.entries.end()) return {.reason = "it is not in the cache", .cost = index.most};
+  const auto found = index.lines.find(hint(key.instance));
+  if (found == index.lines.end()) return {.reason = "it is not in the cache", .cost = index.most};
 
-  const std::vector<Entry>& entries = found->second;
+  const std::vector<Line>& lines = found->second;
   const std::string variant = variant_of(key);
-  Lookup lookup{.cost = entries.back().cost};
-  for (size_t older = entries.size(); older-- > 0;) {
-    const Entry& entry = entries[older];
-    if (entry.variant != variant) continue;
-    if (entry.used_pch && !allows_pch) {
+  Lookup lookup{.cost = lines.back().cost};
+  for (size_t older = lines.size(); older-- > 0;) {
+    const Line& line = lines[older];
+    if (line.variant != variant) continue;
+    if (line.used_pch && !allows_pch) {
       lookup.reason = "it was made with a precompiled header";
       continue;
     }
-    const std::string& change = checker_.change_since(Id(entry.record));
-    if (change.empty()) lookup.object = read_object(object_id(key, entry.record, entry.used_pch));
-    if (lookup.object) return lookup;
+    const std::string& change = checker_.change_since(Id(line.record));
+    if (change.empty()) lookup.entry = read_entry(entry_id(key, line.record, line.used_pch));
+    if (lookup.entry) return lookup;
     if (lookup.reason.empty()) lookup.reason = change.empty() ? damaged_entry : change;
   }
   if (lookup.reason.empty()) {
-    const bool same_tools = entries.back().variant.ends_with(hint(key.tools));
+    const bool same_tools = lines.back().variant.ends_with(hint(key.tools));
     lookup.reason = same_tools ? "its flags changed" : "the compiler changed";
   }
   return lookup;
 }
 
-void ObjectCache::keep(const CommandKey& key, const JobOutput& output, Cost cost,
-                       CheckedObject& object) {
-  const Id record = recorder_->record(output.reads);
-  const Id id = object_id(key, record, output.used_pch);
-  const std::string_view digest(reinterpret_cast<const char*>(object.data.digest.data()),
-                                object.data.digest.size());
-  store_.write(
-      Store::EntryKind::objects, id,
-      Fields(object.data.read(), digest, object.target.str(), object.symbols, object.settings)
-          .bytes());
+CacheEntry CommandCache::keep(const CommandKey& key, const Reads& reads, Cost cost,
+                              CacheEntry entry) {
+  const Id record = recorder_->record(reads);
+  const Id id = entry_id(key, record, entry.used_pch);
+  Fields fields(entry.metadata, entry.used_pch);
+  for (const kb::Blob& output : entry.outputs) {
+    fields.add(llvm::toStringRef(output.digest));
+    fields.add(output.read());
+  }
+  store_.write(Store::EntryKind::objects, id, fields.bytes());
   store_.append_to_index(
       index_id(key),
       fmt::format("{} {} {} {:.0f} {} {}", hint(key.instance), variant_of(key), record,
-                  cost.time.count() * 1000, cost.memory, output.used_pch ? "pch" : "plain"));
-  if (std::optional<CheckedObject> stored = read_object(id)) object = std::move(*stored);
+                  cost.time.count() * 1000, cost.memory, entry.used_pch ? "pch" : "plain"));
+  return read_entry(id).value_or(std::move(entry));
 }
 
 }  // namespace aot

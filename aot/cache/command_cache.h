@@ -1,5 +1,5 @@
-// An object is stored under its job's key together with the record of its inputs. Which inputs a
-// job has is only known once it has run, so an index for each family lists the records to try. The
+// What a command wrote is stored under its key together with the record of its inputs. Which inputs
+// it has is only known once it has run, so an index for each family lists the records to try. The
 // index is no more than a hint: a record is checked against the files before it is used.
 #pragma once
 
@@ -10,30 +10,44 @@
 #include <vector>
 
 #include "aot/cache/inputs.h"
-#include "aot/job/check.h"
-#include "aot/toolchain/toolchain.h"
+#include "support/host/process.h"
 
 namespace aot {
 
-// What a job took; zero where that is not known.
+// All that decides a command's outputs, but for the files that it reads. It is in parts so that
+// --explain can say which one changed.
+struct CommandKey {
+  Id family;    // commands that read much the same files, such as those of one source and arch
+  Id instance;  // which of the family this is
+  Id flags;
+  Id tools;
+};
+
+// What a command took; zero where that is not known.
 struct Cost {
-  Seconds time{};
+  kb::Seconds time{};
   uint64_t memory = 0;
 };
 
+struct CacheEntry {
+  std::vector<kb::Blob> outputs;
+  std::string metadata;  // whatever else its user needs on a hit
+  bool used_pch = false;
+};
+
 // Safe to call from any thread, but for start_recording().
-class ObjectCache {
+class CommandCache {
  public:
   struct Lookup {
-    std::optional<CheckedObject> object;
+    std::optional<CacheEntry> entry;
     std::string reason;  // why there is none
-    Cost cost;           // when it last ran, or else the most of any job in its family
+    Cost cost;           // when it last ran, or else the most of any command in its family
   };
 
-  ObjectCache(const Store& store, const Anchors& anchors)
+  CommandCache(const Store& store, const Anchors& anchors)
       : store_(store), anchors_(anchors), checker_(store, anchors) {}
 
-  // Unless `allows_pch`, an object that was made with a precompiled header is passed over.
+  // Unless `allows_pch`, an entry that was made with a precompiled header is passed over.
   Lookup find(const CommandKey& key, bool allows_pch);
 
   // Call it before any job starts, with the folders that the jobs are known to read in.
@@ -41,12 +55,13 @@ class ObjectCache {
     recorder_.emplace(store_, anchors_, folders);
   }
 
-  // Stores the object, and frees its memory. Throws if an input changed while jobs ran.
-  void keep(const CommandKey& key, const JobOutput& output, Cost cost, CheckedObject& object);
+  // Returns the entry with its outputs on disk, so that their memory can go. Throws if an input
+  // changed while commands ran, or cannot be told.
+  CacheEntry keep(const CommandKey& key, const Reads& reads, Cost cost, CacheEntry entry);
 
  private:
-  struct Entry {
-    std::string_view line;
+  struct Line {
+    std::string_view text;
     std::string_view variant;  // the start of the IDs of the flags and of the tools
     std::string_view record;
     bool used_pch = false;
@@ -54,12 +69,12 @@ class ObjectCache {
   };
   struct Index {
     std::unique_ptr<const std::string> text;
-    std::unordered_map<std::string_view, std::vector<Entry>> entries;  // by instance, oldest first
+    std::unordered_map<std::string_view, std::vector<Line>> lines;  // by instance, oldest first
     Cost most;
   };
 
   Index read_index(const Id& family) const;
-  std::optional<CheckedObject> read_object(const Id& id) const;
+  std::optional<CacheEntry> read_entry(const Id& id) const;
 
   const Store& store_;
   Anchors anchors_;

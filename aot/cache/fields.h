@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "support/host/blob.h"
 #include "support/text.h"
 
@@ -19,11 +21,8 @@ using Id = std::string;
 constexpr size_t id_size = 40;
 
 inline Id id_of(kb::Bytes bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
   const kb::Digest digest = kb::digest_of(bytes);
-  Id id(id_size, '0');
-  for (size_t i = 0; i < id.size(); ++i) id[i] = digits[(digest[i / 2] >> (i % 2 * 4)) & 15];
-  return id;
+  return llvm::toHex(llvm::ArrayRef(digest).take_front(id_size / 2), /*LowerCase=*/true);
 }
 
 class Fields {

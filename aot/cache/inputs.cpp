@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "aot/cache/probes.h"
 #include "support/checksum.h"
 #include "support/error.h"
 #include "support/host/files.h"

@@ -11,7 +11,6 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
 #include "support/checksum.h"
 #include "support/error.h"
 #include "support/host/atomic_file.h"
@@ -76,7 +75,7 @@ std::vector<StoredFile> stored_files(const fs::path& folder) {
     for (std::string& path : kb::entries_of(folder / kind_names[kind])) {
       struct stat status{};
       if (lstat(path.c_str(), &status) != 0) continue;
-      // What leads to the objects is of no use once they are gone, and they are none without it.
+      // An object is lost with its index or its record of inputs, so those outlive it.
       const time_t credit = kind == 0 ? 0 : hour;
       files.push_back(
           {status.st_mtime + credit, kind,
@@ -172,9 +171,10 @@ Store::Usage Store::usage() const {
   return usage;
 }
 
-Store::Usage Store::trim(uint64_t max_bytes, std::optional<std::chrono::seconds> max_age) {
+Store::Usage Store::trim(uint64_t max_bytes, std::optional<std::chrono::seconds> max_age,
+                         kb::Diagnostics& diagnostics) {
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    print_note("waiting for the builds that use the cache to end");
+    diagnostics.note("waiting for the builds that use the cache to end");
     flock(lock_.get(), LOCK_EX);
   }
   std::vector<StoredFile> files = stored_files(folder_);

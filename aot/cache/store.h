@@ -11,6 +11,7 @@
 
 #include "aot/cache/fields.h"
 #include "support/descriptor.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -49,7 +50,8 @@ class Store {
 
   // Waits until no build uses the cache. Then removes what was not used for `max_age`, and after
   // that the least recently used, until at most `max_bytes` are left. Returns what went.
-  Usage trim(uint64_t max_bytes, std::optional<std::chrono::seconds> max_age);
+  Usage trim(uint64_t max_bytes, std::optional<std::chrono::seconds> max_age,
+             kb::Diagnostics& diagnostics);
 
  private:
   void sweep() const;

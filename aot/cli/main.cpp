@@ -5,7 +5,6 @@
 #include <kbundle/kbundle.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "support/text.h"
 
 namespace aot {
@@ -47,7 +46,7 @@ void add_command(CLI::App& program, const Command& command) {
   app->footer(footer);
 }
 
-Exit run(int count, char** arguments) {
+Exit run(int count, char** arguments, kb::Diagnostics& diagnostics) {
   CLI::App program("Compiles tuned GPU kernels for the targets that you name, into one small file.",
                    "aiter-aot");
   program.set_version_flag("--version", std::string("aiter-aot ") + kb_version());
@@ -69,30 +68,33 @@ Exit run(int count, char** arguments) {
     throw kb::UsageError(std::string(error.what()) + "; see --help");
   }
   for (const Command& command : commands) {
-    if (program.got_subcommand(command.name)) return command.run();
+    if (program.got_subcommand(command.name)) return command.run(diagnostics);
   }
   std::cerr << program.help();
   return Exit::wrong_usage;
 }
 
 Exit run_and_report(int count, char** arguments) {
+  kb::Diagnostics diagnostics;
+  const auto fail = [&](Exit status, const kb::Error& error) {
+    diagnostics.print(kb::Severity::error, error);
+    return status;
+  };
   try {
-    const Exit status = run(count, arguments);
+    const Exit status = run(count, arguments, diagnostics);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw kb::io_error("standard output", "write");
     }
     return status;
   } catch (const kb::UsageError& error) {
-    print_error(error);
-    return Exit::wrong_usage;
+    return fail(Exit::wrong_usage, error);
   } catch (const kb::Error& error) {
-    print_error(error);
+    return fail(Exit::failed, error);
   } catch (const std::bad_alloc&) {
-    print_error(kb::Error("out of memory"));
+    return fail(Exit::failed, kb::Error("out of memory"));
   } catch (const std::exception& error) {
-    print_error(kb::Error(error.what()));
+    return fail(Exit::failed, kb::Error(error.what()));
   }
-  return Exit::failed;
 }
 
 }  // namespace

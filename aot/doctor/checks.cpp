@@ -8,10 +8,10 @@
 #include <fmt/core.h>
 
 #include "aot/doctor/toolchain_check.h"
-#include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
 #include "bundler/model/selection.h"
 #include "loader/lookup/bundle.h"
+#include "support/host/amounts.h"
 #include "support/text.h"
 
 namespace aot {
@@ -115,7 +115,7 @@ void check_versions(const kb::SearchPath& path, const Host& host, std::vector<Fi
   }
   for (const auto& [why, count] : counts) {
     findings.push_back(
-        {Level::problem, "code", counted(count, "object") + ": " + why.cause, why.cure});
+        {Level::problem, "code", kb::counted(count, "object") + ": " + why.cause, why.cure});
   }
 }
 
@@ -143,7 +143,7 @@ Finding check_tables(kb::Bundle& bundle, const kb::Gpu& gpu) {
   }
   const std::string target = gpu.target().str();
   if (tuned_elsewhere.empty()) {
-    return {Level::ok, target, rows == 0 ? "served" : "served, with " + counted(rows, "row")};
+    return {Level::ok, target, rows == 0 ? "served" : "served, with " + kb::counted(rows, "row")};
   }
   return {
       Level::warning, target,
@@ -215,7 +215,8 @@ void check_bundle(kb::Bundle& bundle, const Host& host, std::vector<Finding>& fi
 
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
                                   const std::optional<std::string>& compiler,
-                                  const std::set<std::string>& arches) {
+                                  const std::set<std::string>& arches,
+                                  kb::Diagnostics& diagnostics) {
   std::vector<Finding> on_runtime;
   const Host host = check_runtime(bundles.empty() ? Level::warning : Level::problem, on_runtime);
   std::set<std::string> tried = arches;
@@ -224,7 +225,7 @@ std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
   }
   const bool is_asked = compiler || !arches.empty();
   std::vector<Finding> findings =
-      check_toolchains(compiler, tried, is_asked ? Level::problem : Level::warning);
+      check_toolchains(compiler, tried, is_asked ? Level::problem : Level::warning, diagnostics);
   std::ranges::move(on_runtime, std::back_inserter(findings));
   if (bundles.empty()) return findings;
   if (const auto bundle = open_and_verify(bundles, findings)) check_bundle(*bundle, host, findings);

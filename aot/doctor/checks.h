@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aot/doctor/finding.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -14,6 +15,7 @@ namespace aot {
 // host's GPUs are tried.
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
                                   const std::optional<std::string>& compiler,
-                                  const std::set<std::string>& arches);
+                                  const std::set<std::string>& arches,
+                                  kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "aot/cache/folder.h"
 #include "aot/job/check.h"
 #include "aot/toolchain/toolchain.h"
 #include "loader/runtime/runtime.h"
@@ -51,9 +52,10 @@ std::string compile_probe(Toolchain& toolchain, const Store& store, const std::s
   return version;
 }
 
-std::vector<Finding> check_toolchain(const CompileOptions& options, bool is_nvcc,
-                                     const std::vector<std::string>& arches, Level if_unable) {
-  const Store store(cache_folder(options));
+std::vector<Finding> check_toolchain(const ToolchainOptions& options, bool is_nvcc,
+                                     const std::vector<std::string>& arches, Level if_unable,
+                                     kb::Diagnostics& diagnostics) {
+  const Store store(cache_folder({}, diagnostics));
   const auto toolchain = (is_nvcc ? make_nvcc : make_clang)(options, {store.folder()}, store);
   std::vector<Finding> findings = {{Level::ok, "toolchain", toolchain->description()}};
   if (!toolchain->warning().empty()) {
@@ -81,19 +83,20 @@ std::vector<Finding> check_toolchain(const CompileOptions& options, bool is_nvcc
 }  // namespace
 
 std::vector<Finding> check_toolchains(const std::optional<std::string>& compiler,
-                                      const std::set<std::string>& arches, Level if_unable) {
-  CompileOptions options;
-  if (compiler) (names_nvcc(*compiler) ? options.nvcc : options.compiler) = *compiler;
+                                      const std::set<std::string>& arches, Level if_unable,
+                                      kb::Diagnostics& diagnostics) {
+  ToolchainOptions options;
+  if (compiler) options.slot_for(*compiler) = *compiler;
   std::vector<Finding> findings;
   for (const bool is_nvcc : {false, true}) {
     std::vector<std::string> own;
     std::ranges::copy_if(arches, std::back_inserter(own),
                          [&](const std::string& arch) { return kb::is_cuda(arch) == is_nvcc; });
-    const bool is_wanted = compiler ? names_nvcc(*compiler) == is_nvcc
+    const bool is_wanted = compiler ? options.nvcc.has_value() == is_nvcc
                                     : arches.empty() && kb::prefers_cuda() == is_nvcc;
     if (own.empty() && !is_wanted) continue;
     try {
-      std::ranges::move(check_toolchain(options, is_nvcc, own, if_unable),
+      std::ranges::move(check_toolchain(options, is_nvcc, own, if_unable, diagnostics),
                         std::back_inserter(findings));
     } catch (const kb::Error& error) {
       findings.push_back(

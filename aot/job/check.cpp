@@ -71,7 +71,7 @@ Names with_arguments_of(const std::string& name, Names instances) {
 
 }  // namespace
 
-CheckedObject check_object(const Job& job, std::string bytes) {
+JobCode check_object(const Job& job, std::string bytes) {
   if (bundler::starts_offload_bundle(bytes)) bytes = take_from_bundle(bytes, job.arch);
   const bundler::CodeObjectInfo info = bundler::inspect_code_object(bytes, "");
   // A generator may be asked for sm_90 and write sm_90a, as Triton does, which the same GPU runs.
@@ -79,9 +79,9 @@ CheckedObject check_object(const Job& job, std::string bytes) {
     throw kb::Error("the object is for " + info.target.str() + ", not " + job.arch);
   }
   bundler::check_loadable(bytes, info, "");
-  CheckedObject object{kb::Blob::in_memory(std::move(bytes)), info.target};
-  for (const bundler::KernelInfo& kernel : info.kernels) object.symbols.push_back(kernel.symbol);
-  return object;
+  JobCode code = {{{kb::Blob::in_memory(std::move(bytes)), info.target}}};
+  for (const bundler::KernelInfo& kernel : info.kernels) code.symbols.push_back(kernel.symbol);
+  return code;
 }
 
 Names kernels_named(const std::string& name, Names symbols) {

@@ -1,7 +1,6 @@
 // A compiler's exit status proves little, so every object is looked at before it is kept.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -9,15 +8,8 @@
 
 namespace aot {
 
-struct CheckedObject {
-  kb::Blob data;
-  kb::TargetId target;
-  std::vector<std::string> symbols;
-  std::map<std::string, std::string> settings;
-};
-
 // Throws unless `bytes` is a whole code object for the job's arch, or an offload bundle with one.
-CheckedObject check_object(const Job& job, std::string bytes);
+JobCode check_object(const Job& job, std::string bytes);
 
 // The symbols of the C++ functions of that name, whatever their template arguments and parameters.
 std::vector<std::string> kernels_named(const std::string& name, std::vector<std::string> symbols);

@@ -57,18 +57,29 @@ struct Job {
   std::string label;  // for people: "gemm/gemm_64x64"
   std::string place;  // of the first row that needs the job: "gemm_tuned.csv:12"
   std::string row;    // that row, for a failure's message: "M=16 N=512 K=7168"
+
+  std::string title() const { return label + " for " + arch; }
+};
+
+struct CodeObject {
+  kb::Blob data;
+  kb::TargetId target;  // the arch, with any features that the object insists on
+};
+
+// What a job made, once it has passed its checks.
+struct JobCode {
+  std::vector<CodeObject> objects;
+  std::vector<std::string> symbols;  // of all its kernels, in the order that choose_symbol() needs
+  std::map<std::string, std::string> settings;  // launch settings that a generator handed back
 };
 
 struct JobResult {
   enum class Outcome { not_run, compiled, cached, failed };
   Outcome outcome = Outcome::not_run;
-
-  // Set once the object has passed its checks.
-  kb::Blob object;
-  kb::TargetId target;  // the arch, with any features that the object insists on
+  JobCode code;
   std::string symbol;
-  std::vector<std::string> symbols;  // of all its kernels, in the order that choose_symbol() needs
-  std::map<std::string, std::string> settings;  // launch settings that a generator handed back
+
+  bool has_code() const { return !code.objects.empty(); }
 };
 
 }  // namespace aot

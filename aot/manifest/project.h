@@ -9,18 +9,11 @@
 
 namespace aot {
 
-class Store;
-
 struct Project {
   Manifest manifest;
   std::filesystem::path root;
   std::filesystem::path manifest_path;  // empty for the preset
   std::string manifest_text;
-
-  // Set by run_generate_steps().
-  std::map<std::string, std::string> generated;  // each step's folder, by its name
-  std::vector<std::string> generator_inputs;
-  std::shared_ptr<const Store> cache;  // while it is open, no trim removes those folders
 
   // As the user can open it from the current folder.
   std::string path_of(const std::string& file) const;

@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
 #include "loader/runtime/runtime.h"
 #include "support/text.h"
 
@@ -55,14 +54,14 @@ kb::Gpu the_only_kind(const std::vector<kb::Gpu>& gpus) {
   return gpus.front();
 }
 
-kb::Gpu ask_driver_instead(const kb::Error& runtime_error) {
+kb::Gpu ask_driver_instead(const kb::Error& runtime_error, kb::Diagnostics& diagnostics) {
   // A library that the user named must not be passed over.
   const bool has_no_library = runtime_error.status() == KB_NO_RUNTIME &&
                               !kb::environment("KBUNDLE_HIP_LIBRARY") && !kb::prefers_cuda();
   const std::vector<kb::Gpu> gpus = driver_gpus();
   if (!has_no_library || gpus.empty()) throw kb::Error(runtime_error);
   const kb::Gpu gpu = the_only_kind(gpus);
-  print_note("there is no HIP library; the kernel driver reports " + gpu.target().str());
+  diagnostics.note("there is no HIP library; the kernel driver reports " + gpu.target().str());
   return gpu;
 }
 
@@ -84,16 +83,16 @@ std::vector<kb::Gpu> driver_gpus() {
   return gpus;
 }
 
-ActiveGpu find_active_gpu() {
+ActiveGpu find_active_gpu(kb::Diagnostics& diagnostics) {
   try {
     try {
       return {kb::runtime().gpu(kb::runtime().active_device())};
     } catch (const kb::Error& error) {
-      return {ask_driver_instead(error)};
+      return {ask_driver_instead(error, diagnostics)};
     }
   } catch (const kb::Error& error) {
     if (error.status() == KB_RUNTIME_ERROR || host_has_gpu()) {
-      print_warning("", fmt::format("cannot tell which GPU is active: {}", error.what()));
+      diagnostics.warning("", fmt::format("cannot tell which GPU is active: {}", error.what()));
     }
     return {std::nullopt, error.what()};
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "loader/gpu/target.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -18,6 +19,6 @@ struct ActiveGpu {
 
 // Asks the GPU runtime, or the kernel driver where there is no runtime. It warns if the host has a
 // GPU that it could not ask about.
-ActiveGpu find_active_gpu();
+ActiveGpu find_active_gpu(kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "aot/job/job.h"
-#include "aot/plan/prebuilt.h"
+#include "aot/manifest/project.h"
 #include "bundler/model/contents.h"
 
 namespace aot {
@@ -23,7 +23,6 @@ struct ResolvedKernel {
   bundler::Kernel kernel;  // a job's symbol, and a prebuilt kernel's object, are not yet known
   std::vector<Job> jobs;   // one for each file of a unit, and otherwise one at most
   std::string glob;        // of prebuilt objects
-  std::vector<std::pair<std::string, PrebuiltFile>> files;  // those, each with its object's name
   bool uses_count = false;
   bool uses_cells = false;  // if not, it holds for every row of the target that names the kernel
 };

@@ -97,14 +97,15 @@ Shard parse_shard(const std::string& text) {
   throw kb::UsageError("--shard", kb::quote(text) + " is not I/N, with I from 1 to N");
 }
 
-void keep_shard(Plan& plan, Shard shard) {
-  if (shard.count == 1) return;
+Plan shard_of(Plan plan, Shard shard) {
+  if (shard.count == 1) return plan;
   Cutter cutter(plan, shard);
   for (auto& [name, op] : plan.contents.ops) {
     for (auto& [target, table] : op.tables) cutter.cut_table(target.arch, table);
   }
   cutter.cut_jobs();
   plan.contents.project = bundler::shard_name(plan.contents.project, shard.number, shard.count);
+  return plan;
 }
 
 }  // namespace aot

@@ -15,8 +15,8 @@ struct Shard {
 // Reads "I/N", or throws a UsageError.
 Shard parse_shard(const std::string& text);
 
-// Jobs are dealt out in turn. A row goes with its first job, and brings its other jobs along. What
-// needs no job goes to the first shard.
-void keep_shard(Plan& plan, Shard shard);
+// Jobs are dealt out in turn. A row belongs to the shard of its first job, which then runs the
+// row's other jobs too. What needs no job goes to the first shard.
+Plan shard_of(Plan plan, Shard shard);
 
 }  // namespace aot

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
 #include "support/host/usage_error.h"
 #include "support/text.h"
@@ -56,8 +55,8 @@ kb::Target with_default_count(kb::Target target, const std::string& source) {
   return target;
 }
 
-kb::Target active_target() {
-  const ActiveGpu active = find_active_gpu();
+kb::Target active_target(kb::Diagnostics& diagnostics) {
+  const ActiveGpu active = find_active_gpu(diagnostics);
   if (!active.gpu) {
     throw kb::Error(
         "no active GPU to take the target from, so name the targets, as in --targets "
@@ -83,7 +82,7 @@ std::optional<uint32_t> count_from_environment() {
 }
 
 // The older variables have no effect beside AITER_GPU_TARGETS, so even a malformed one only warns.
-void warn_of_ignored_variables(const TargetList& list) {
+void warn_of_ignored_variables(const TargetList& list, kb::Diagnostics& diagnostics) {
   if (list.all) return;
   const auto any_target = [&](auto fits) { return std::ranges::any_of(list.targets, fits); };
   const std::string arches = kb::environment("GPU_ARCHS").value_or("");
@@ -91,30 +90,31 @@ void warn_of_ignored_variables(const TargetList& list) {
     const std::string arch = kb::to_lower(kb::trim(kb::split(entry, ":")[0]));
     if (arch.empty() || is_native(arch)) continue;
     if (!any_target([&](const kb::Target& target) { return target.arch == arch; })) {
-      print_warning("GPU_ARCHS", kb::quote(arch) + " is left out, since AITER_GPU_TARGETS wins");
+      diagnostics.warning("GPU_ARCHS",
+                          kb::quote(arch) + " is left out, since AITER_GPU_TARGETS wins");
     }
   }
   if (const auto text = kb::environment("CU_NUM")) {
     const auto count = kb::parse_integer<uint32_t>(*text);
     if (!any_target([&](const kb::Target& target) { return target.cu_count == count; })) {
-      print_warning("CU_NUM", kb::quote(*text) + " matches no target of AITER_GPU_TARGETS");
+      diagnostics.warning("CU_NUM", kb::quote(*text) + " matches no target of AITER_GPU_TARGETS");
     }
   }
 }
 
-TargetList from_arches(std::string_view arches) {
+TargetList from_arches(std::string_view arches, kb::Diagnostics& diagnostics) {
   const std::string source = "GPU_ARCHS";
   const std::optional<uint32_t> count = count_from_environment();
   std::optional<ActiveGpu> active;
   TargetList list;
   for (const std::string& entry : entries_of(arches, source)) {
-    kb::Target target = is_native(entry) ? active_target() : parse_entry(entry, source);
+    kb::Target target = is_native(entry) ? active_target(diagnostics) : parse_entry(entry, source);
     if (count && (target.cu_count == 0 || is_native(entry))) target.cu_count = *count;
-    if (target.cu_count == 0 && !active) active = find_active_gpu();
+    if (target.cu_count == 0 && !active) active = find_active_gpu(diagnostics);
     if (target.cu_count == 0 && active->gpu && active->gpu->id.arch == target.arch) {
       target = active->gpu->target();
-      print_note(fmt::format("GPU_ARCHS names {}; taking the active device's CU count, {}",
-                             target.arch, target.cu_count));
+      diagnostics.note(fmt::format("GPU_ARCHS names {}; taking the active device's CU count, {}",
+                                   target.arch, target.cu_count));
     }
     list.targets.insert(with_default_count(target, source));
   }
@@ -123,13 +123,14 @@ TargetList from_arches(std::string_view arches) {
 
 }  // namespace
 
-TargetList parse_target_list(std::string_view list, const std::string& source) {
+TargetList parse_target_list(std::string_view list, const std::string& source,
+                             kb::Diagnostics& diagnostics) {
   TargetList parsed;
   for (const std::string& entry : entries_of(list, source)) {
     if (kb::equal_ignoring_case(entry, "all")) {
       parsed.all = true;
     } else if (is_native(entry)) {
-      parsed.targets.insert(active_target());
+      parsed.targets.insert(active_target(diagnostics));
     } else {
       parsed.targets.insert(with_default_count(parse_entry(entry, source), source));
     }
@@ -137,7 +138,8 @@ TargetList parse_target_list(std::string_view list, const std::string& source) {
   return parsed;
 }
 
-std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag) {
+std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
+                                 kb::Diagnostics& diagnostics) {
   const std::string source = "--targets";
   std::set<kb::Gpu> gpus;
   bool all = false;
@@ -146,7 +148,8 @@ std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag) {
       all = true;
       continue;
     }
-    const kb::Gpu gpu = parse_gpu_entry(is_native(entry) ? active_target().str() : entry, source);
+    const kb::Gpu gpu =
+        parse_gpu_entry(is_native(entry) ? active_target(diagnostics).str() : entry, source);
     if (gpu.chip != 0) {
       throw kb::UsageError(source,
                            "bad target " + kb::quote(entry) + ": an arch keeps all its chips");
@@ -157,14 +160,14 @@ std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag) {
   return gpus;
 }
 
-TargetList resolve_targets(const std::optional<std::string>& flag) {
-  if (flag) return parse_target_list(*flag, "--targets");
+TargetList resolve_targets(const std::optional<std::string>& flag, kb::Diagnostics& diagnostics) {
+  if (flag) return parse_target_list(*flag, "--targets", diagnostics);
   if (const auto text = kb::environment("AITER_GPU_TARGETS")) {
-    TargetList list = parse_target_list(*text, "AITER_GPU_TARGETS");
-    warn_of_ignored_variables(list);
+    TargetList list = parse_target_list(*text, "AITER_GPU_TARGETS", diagnostics);
+    warn_of_ignored_variables(list, diagnostics);
     return list;
   }
-  return from_arches(kb::environment("GPU_ARCHS").value_or("native"));
+  return from_arches(kb::environment("GPU_ARCHS").value_or("native"), diagnostics);
 }
 
 }  // namespace aot

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "loader/gpu/target.h"
+#include "support/host/diagnostics.h"
 
 namespace aot {
 
@@ -18,14 +19,15 @@ struct TargetList {
 
 // Reads "gfx942:304;gfx950", "native" and "all". A bare arch gets its default CU count.
 // Throws a UsageError at `source` that names a malformed entry.
-TargetList parse_target_list(std::string_view list, const std::string& source);
+TargetList parse_target_list(std::string_view list, const std::string& source,
+                             kb::Diagnostics& diagnostics);
 
 // The --targets of the commands that pick from finished code. An entry may set xnack and sramecc,
 // and need not have a CU count. The result is empty for "all", and with no flag.
-std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag);
+std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
+                                 kb::Diagnostics& diagnostics);
 
 // --targets, or else AITER_GPU_TARGETS, or else GPU_ARCHS with CU_NUM, or else the active device.
-// Warnings and notes go to standard error.
-TargetList resolve_targets(const std::optional<std::string>& flag);
+TargetList resolve_targets(const std::optional<std::string>& flag, kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -8,8 +8,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include "aot/messages.h"
 #include "aot/report/answer.h"
+#include "support/host/amounts.h"
 #include "support/text.h"
 
 namespace aot {
@@ -70,9 +70,9 @@ std::string overview_cell(const TableCoverage& cell, size_t most_rows) {
     return fmt::format("<td class=\"empty\">{}", cell.has_default ? "default only" : "no rows");
   return heat_cell(
       std::log1p(static_cast<double>(cell.rows)) / std::log1p(static_cast<double>(most_rows)),
-      fmt::format("<b>{}</b><small>{}{}</small>", counted(cell.rows, "row"),
-                  counted(cell.kernels, "kernel"),
-                  cell.bytes.value_or(0) > 0 ? ", " + show_bytes(*cell.bytes) : ""));
+      fmt::format("<b>{}</b><small>{}{}</small>", kb::counted(cell.rows, "row"),
+                  kb::counted(cell.kernels, "kernel"),
+                  cell.bytes.value_or(0) > 0 ? ", " + kb::show_bytes(*cell.bytes) : ""));
 }
 
 std::string overview(const Coverage& coverage) {
@@ -132,7 +132,8 @@ std::string gap_list(const kb::Target& target, const OpCoverage& op, const Table
                     kb::join(gap.buckets, ", ", [](int64_t n) { return std::to_string(n); }));
   }
   return fmt::format("<details><summary>{} on {}</summary>\n{}</details>\n",
-                     counted(cell.gaps.size(), "gap"), escaped(target.str()), table(rows, "text"));
+                     kb::counted(cell.gaps.size(), "gap"), escaped(target.str()),
+                     table(rows, "text"));
 }
 
 std::string shape_list(const Coverage& coverage, const OpCoverage& op) {
@@ -143,7 +144,7 @@ std::string shape_list(const Coverage& coverage, const OpCoverage& op) {
     for (size_t target = 0; target < coverage.targets.size(); ++target) {
       const size_t count = op.count_shapes(target, match);
       totals += fmt::format("<td class=\"{}\">{}", count > 0 ? name_of(match) : "empty",
-                            show_count(count));
+                            kb::show_count(count));
     }
   }
   std::string rows = "<tr>";
@@ -156,7 +157,8 @@ std::string shape_list(const Coverage& coverage, const OpCoverage& op) {
       rows += fmt::format("<td class=\"{0}\">{0}", name_of(match));
   }
   return fmt::format("{}<details><summary>{}, one by one</summary>\n{}</details>\n",
-                     table(totals + "\n"), counted(op.shapes.size(), "shape"), table(rows + "\n"));
+                     table(totals + "\n"), kb::counted(op.shapes.size(), "shape"),
+                     table(rows + "\n"));
 }
 
 std::string section(const Coverage& coverage, const OpCoverage& op) {
@@ -169,7 +171,7 @@ std::string section(const Coverage& coverage, const OpCoverage& op) {
     const TableCoverage& cell = op.tables[target];
     gaps += gap_list(coverage.targets[target], op, cell);
     if (cell.tuned_only_elsewhere == 0) continue;
-    lacking.push_back(show_count(cell.tuned_only_elsewhere) + " on " +
+    lacking.push_back(kb::show_count(cell.tuned_only_elsewhere) + " on " +
                       escaped(coverage.targets[target].str()));
   }
   if (!lacking.empty())

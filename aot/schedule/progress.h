@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "support/host/diagnostics.h"
 #include "support/host/process.h"
 
 namespace aot {
@@ -24,8 +24,10 @@ class Progress {
     bool is_job = false;
   };
 
-  Progress();
-  ~Progress();
+  explicit Progress(kb::Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { diagnostics_.set_status(""); }
 
   void expect(Seconds estimate);  // once for each job, before any starts
   Span start(std::string name, unsigned lane);
@@ -36,9 +38,6 @@ class Progress {
   void end(Span span);
   void end_job(Span span, Seconds estimate, bool failed);
 
-  // Prints whole lines. The same text is printed once, as many jobs share a header's warning.
-  void print(const std::string& text);
-
   void print_slowest();
   const std::vector<Span>& spans() const { return spans_; }
 
@@ -46,17 +45,14 @@ class Progress {
   Seconds now() const { return std::chrono::steady_clock::now() - origin_; }
   std::string counter() const;
   std::string time_left() const;
-  void show(const std::string& lines);
 
   const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
-  const bool on_terminal_;
+  kb::Diagnostics& diagnostics_;
   std::mutex mutex_;
   size_t jobs_ = 0;
   size_t jobs_done_ = 0;
   Seconds work_{};
   Seconds work_done_{};
-  std::string status_;
-  std::set<size_t> printed_;
   std::vector<Span> spans_;
 };
 

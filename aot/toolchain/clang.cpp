@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "aot/cache/depfile.h"
 #include "aot/cache/named_files.h"
 #include "aot/toolchain/clang_steps.h"
 #include "aot/toolchain/headers.h"
@@ -62,7 +63,7 @@ struct Header {
 
 class Clang : public Toolchain {
  public:
-  Clang(const CompileOptions& options, const Anchors& project, const Store& store)
+  Clang(const ToolchainOptions& options, const Anchors& project, const Store& store)
       : install_(HipInstall::find(options.compiler)),
         identity_(install_.identity(store)),
         use_pch_(options.use_pch && install_.is_clang),
@@ -369,7 +370,7 @@ class Clang : public Toolchain {
 
 }  // namespace
 
-std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const Anchors& project,
+std::unique_ptr<Toolchain> make_clang(const ToolchainOptions& options, const Anchors& project,
                                       const Store& store) {
   return std::make_unique<Clang>(options, project, store);
 }

@@ -15,22 +15,6 @@ constexpr std::array search_flags = {"-I",
                                      "-internal-isystem",
                                      "-internal-externc-isystem"};
 
-// Words are parted by spaces. In quotes, a backslash stands before each of `"\$`.
-Arguments parse_words(std::string_view line) {
-  Arguments words;
-  bool quoted = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"') {
-      quoted = !quoted;
-    } else if (line[i] == ' ' && !quoted) {
-      words.emplace_back();
-    } else {
-      words.back() += line[line[i] == '\\' && i + 1 < line.size() ? ++i : i];
-    }
-  }
-  return words;
-}
-
 Arguments::iterator value_of(Arguments& arguments, std::string_view flag) {
   const auto found = std::ranges::find(arguments, flag);
   return found == arguments.end() ? found : found + 1;
@@ -41,7 +25,10 @@ Arguments::iterator value_of(Arguments& arguments, std::string_view flag) {
 Steps parse_steps(std::string_view text) {
   Steps steps;
   for (const std::string_view line : kb::split(text, "\n")) {
-    if (line.starts_with(" \"")) steps.push_back(parse_words(line));
+    if (!line.starts_with(" \"")) continue;
+    // LLVM's tokenizer drops an empty word, which would give its flag the next one.
+    steps.push_back(split_words(kb::replaced(std::string(line), " \"\"", " \"\1\"")));
+    std::ranges::replace(steps.back(), std::string("\1"), std::string());
   }
   return steps;
 }

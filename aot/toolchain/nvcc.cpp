@@ -3,6 +3,7 @@
 
 #include <re2/re2.h>
 
+#include "aot/cache/depfile.h"
 #include "aot/cache/named_files.h"
 #include "aot/toolchain/instance.h"
 #include "aot/toolchain/own_kernel.h"
@@ -34,6 +35,18 @@ std::optional<std::string> locate_nvcc(const std::optional<std::filesystem::path
   }
   const auto on_path = kb::find_program("nvcc", here);
   return on_path ? on_path : kb::find_program("/usr/local/cuda/bin/nvcc", here);
+}
+
+std::string find_nvcc(const ToolchainOptions& options) {
+  const std::optional<std::string> nvcc = locate_nvcc(options.nvcc);
+  if (!nvcc) {
+    throw kb::Error(
+        "found no nvcc, which sm_ targets need: install the CUDA toolkit, and set CUDA_HOME to it "
+        "or put nvcc on the PATH");
+  }
+  // nvcc looks for its tools beside the path that it is run by, so a link to it does not work.
+  const std::string real = kb::real_path(*nvcc);
+  return kb::name_of(real) == "nvcc" ? real : *nvcc;
 }
 
 // nvcc takes a comma in these for the start of another value.
@@ -71,7 +84,7 @@ Arguments flags_from_variables() {
 
 class Nvcc : public Toolchain {
  public:
-  Nvcc(const CompileOptions& options, const Anchors& project, const Store& store)
+  Nvcc(const ToolchainOptions& options, const Anchors& project, const Store& store)
       : nvcc_(find_nvcc(options)),
         home_(kb::folder_of(kb::folder_of(kb::real_path(nvcc_)))),
         project_(project),
@@ -217,19 +230,7 @@ class Nvcc : public Toolchain {
 
 }  // namespace
 
-std::string find_nvcc(const CompileOptions& options) {
-  const std::optional<std::string> nvcc = locate_nvcc(options.nvcc);
-  if (!nvcc) {
-    throw kb::Error(
-        "found no nvcc, which sm_ targets need: install the CUDA toolkit, and set CUDA_HOME to it "
-        "or put nvcc on the PATH");
-  }
-  // nvcc looks for its tools beside the path that it is run by, so a link to it does not work.
-  const std::string real = kb::real_path(*nvcc);
-  return kb::name_of(real) == "nvcc" ? real : *nvcc;
-}
-
-std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const Anchors& project,
+std::unique_ptr<Toolchain> make_nvcc(const ToolchainOptions& options, const Anchors& project,
                                      const Store& store) {
   return std::make_unique<Nvcc>(options, project, store);
 }

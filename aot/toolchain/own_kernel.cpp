@@ -6,9 +6,9 @@
 
 #include "aot/cache/includes.h"
 #include "aot/job/check.h"
-#include "aot/messages.h"
 #include "aot/toolchain/instance.h"
 #include "support/error.h"
+#include "support/host/amounts.h"
 #include "support/host/files.h"
 
 namespace aot {
@@ -117,7 +117,7 @@ JobOutput OwnKernelCompiler::compile(Toolchain& toolchain, const Job& job,
     if (!output) output = std::move(whole);
   }
   if (const size_t others = output->process.ok() ? count_others(job, context.object()) : 0) {
-    output->warning = "the object also holds " + counted(others, "kernel") +
+    output->warning = "the object also holds " + kb::counted(others, "kernel") +
                       " that no row asks for, which this compiler and its flags cannot leave out";
   }
   return std::move(*output);

@@ -9,11 +9,24 @@
 #include <string>
 #include <vector>
 
-#include "aot/build/compile.h"
-#include "aot/cache/inputs.h"
-#include "support/host/process.h"
+#include "aot/cache/command_cache.h"
+#include "aot/job/job.h"
 
 namespace aot {
+
+struct ToolchainOptions {
+  std::optional<std::filesystem::path> compiler;  // for HIP
+  std::optional<std::filesystem::path> nvcc;
+  bool use_pch = true;  // precompile headers, and start the compiler's tools directly
+
+  // Where a compiler that the user named belongs.
+  std::optional<std::filesystem::path>& slot_for(const std::filesystem::path& program) {
+    return program.filename().native().find("nvcc") != std::string::npos ? nvcc : compiler;
+  }
+};
+
+// Compilers take __DATE__ from this.
+constexpr const char* fixed_date = "SOURCE_DATE_EPOCH=0";
 
 // Where one step runs.
 struct JobContext {
@@ -28,15 +41,6 @@ struct JobContext {
     arguments.insert(arguments.end(), command.begin(), command.end());
     return runner.run(arguments, variables);
   }
-};
-
-// All that decides an object, but for the files that are read on the way. It is in parts so that
-// --explain can say which one changed.
-struct CommandKey {
-  Id family;    // the arch and the source: jobs that read much the same files
-  Id instance;  // which of the family's jobs this is
-  Id flags;
-  Id tools;
 };
 
 struct JobOutput {
@@ -83,7 +87,7 @@ class Toolchain {
   // Called once, with the jobs that are about to be compiled.
   virtual std::vector<SharedStep> share_work(std::span<const Job* const> /*jobs*/) { return {}; }
 
-  // Writes site.object(), with the same bytes as command() would.
+  // Writes context.object(), with the same bytes as command() would.
   virtual JobOutput compile(const Job& job, const JobContext& context) = 0;
 
   // The same, with only the job's kept kernels. Nothing if there are no others, or it cannot.
@@ -97,9 +101,9 @@ class Toolchain {
 };
 
 // `project` has the root, which is absolute, and the generated folders.
-std::unique_ptr<Toolchain> make_clang(const CompileOptions& options, const Anchors& project,
+std::unique_ptr<Toolchain> make_clang(const ToolchainOptions& options, const Anchors& project,
                                       const Store& store);
-std::unique_ptr<Toolchain> make_nvcc(const CompileOptions& options, const Anchors& project,
+std::unique_ptr<Toolchain> make_nvcc(const ToolchainOptions& options, const Anchors& project,
                                      const Store& store);
 std::unique_ptr<Toolchain> make_generator(const Anchors& project, const Store& store);
 

@@ -8,7 +8,6 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
 #include "support/host/atomic_file.h"
 #include "support/host/text_file.h"
 #include "support/text.h"
@@ -58,7 +57,7 @@ class Sheet {
   }
 
  private:
-  kb::Diagnostics diagnostics_{print_diagnostic};
+  kb::Diagnostics diagnostics_;
   tuning::Csv csv_;
   tuning::CellReader reader_;
 };

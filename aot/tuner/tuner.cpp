@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "aot/messages.h"
 #include "aot/plan/resolve.h"
 #include "support/host/usage_error.h"
 #include "support/text.h"
@@ -72,9 +71,9 @@ class Candidates {
                           setting_of(resolved.kernel, "tile_n")});
     }
 
-    const CompileReport report = compile_jobs(jobs, request.compile);
+    const CompileReport report = compile_jobs(jobs, request.compile, request.diagnostics);
     for (size_t i = 0; i < jobs.size(); ++i) {
-      if (report.results[i].object.read) {
+      if (report.results[i].has_code()) {
         kernels_[i].function = load(report.results[i], is_int8(request));
       } else if (!request.compile.keep_going) {
         throw kb::Error("a candidate failed to compile; --keep-going tunes the others");
@@ -94,7 +93,7 @@ class Candidates {
 
  private:
   void* load(const JobResult& result, bool has_scales) {
-    const std::string& image = images_.emplace_back(result.object.read());
+    const std::string& image = images_.emplace_back(result.code.objects.front().data.read());
     const size_t argument_bytes = (has_scales ? 5 : 3) * sizeof(Device::Address) + sizeof(Shape);
     for (const kb::Signature& kernel : runtime_.inspect(image)) {
       if (kernel.symbol != result.symbol || kernel.packed_size == argument_bytes) continue;
@@ -114,12 +113,13 @@ std::string describe(Shape shape) {
   return fmt::format("M={} N={} K={}", shape.m, shape.n, shape.k);
 }
 
-Tuned tune_shape(GemmTrial& trial, Shape shape, const Candidates& candidates, const OpSpec& op) {
+Tuned tune_shape(GemmTrial& trial, Shape shape, const Candidates& candidates, const OpSpec& op,
+                 kb::Diagnostics& diagnostics) {
   Tuned best = {.shape = shape, .us = std::numeric_limits<double>::infinity()};
   for (const GemmKernel& kernel : candidates.kernels()) {
     if (const std::optional<std::string> fault = trial.check(kernel)) {
-      print_warning("",
-                    fmt::format("{} is left out for {}: {}", kernel.name, describe(shape), *fault));
+      diagnostics.warning(
+          "", fmt::format("{} is left out for {}: {}", kernel.name, describe(shape), *fault));
       continue;
     }
     const double us = trial.time(kernel, best.us);
@@ -148,13 +148,13 @@ std::vector<Tuned> tune(const TuneRequest& request,
   for (const Shape shape : request.shapes) {
     try {
       GemmTrial trial(device, is_int8(request), shape);
-      results.push_back(tune_shape(trial, shape, candidates, *op));
+      results.push_back(tune_shape(trial, shape, candidates, *op, request.diagnostics));
       on_tuned(results.back());
     } catch (const kb::Error& error) {
       const std::string cause = fmt::format("cannot tune {}: {}", describe(shape), error.what());
       // After a fault on the GPU, every later call fails too.
       if (!request.compile.keep_going || error.status() == KB_RUNTIME_ERROR) throw kb::Error(cause);
-      print_warning("", cause);
+      request.diagnostics.warning("", cause);
     }
   }
   if (results.empty()) throw kb::Error("no shape could be tuned");

@@ -25,6 +25,7 @@ struct TuneRequest {
   std::vector<Shape> shapes;
   std::vector<std::string> kernels;  // to try beside the default; none stands for the usual ones
   CompileOptions compile;
+  kb::Diagnostics& diagnostics;
 };
 
 // Warns of each kernel whose result is wrong. With `keep_going`, it leaves out a kernel that does

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include <llvm/Support/Path.h>
+
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -64,12 +66,9 @@ std::string real_path(const std::string& path) {
   return std::filesystem::canonical(path, error);
 }
 
-std::string_view folder_of(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "" : path.substr(0, slash);
-}
+std::string_view folder_of(std::string_view path) { return llvm::sys::path::parent_path(path); }
 
-std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view name_of(std::string_view path) { return llvm::sys::path::filename(path); }
 
 std::string path_from(std::string_view folder, std::string_view path) {
   if (path.starts_with('/') || folder.empty()) return std::string(path);

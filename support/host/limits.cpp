@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "support/host/usage_error.h"
 #include "support/text.h"
 
 namespace kb {
@@ -73,6 +74,15 @@ unsigned usable_cpus(const std::string& system) {
     if (period > 0U) cpus = std::min(cpus, (*quota + *period - 1) / *period);
   }
   return std::max<unsigned>(cpus, 1);
+}
+
+unsigned usable_threads(unsigned requested) {
+  if (requested != 0) return requested;
+  const std::optional<std::string> text = environment("MAX_JOBS");
+  if (!text) return usable_cpus();
+  const std::optional<unsigned> count = parse_integer<unsigned>(*text);
+  if (count > 0U) return *count;
+  throw UsageError("MAX_JOBS", quote(*text) + " is not a positive integer");
 }
 
 uint64_t free_memory(const std::string& system) {

@@ -15,6 +15,9 @@ namespace kb {
 // CPUs that affinity and the cgroup quotas allow.
 unsigned usable_cpus(const std::string& system = "");
 
+// How many things to do at once: `requested` unless it is 0, else MAX_JOBS, else usable_cpus().
+unsigned usable_threads(unsigned requested);
+
 // Bytes that can be taken without swapping or reaching a cgroup's limit.
 uint64_t free_memory(const std::string& system = "");
 

@@ -126,16 +126,16 @@ std::string shell_word(const std::string& word) {
 
 std::string shell_text(const Arguments& arguments) { return join(arguments, " ", shell_word); }
 
-Runner::Runner(std::string folder, Seconds timeout)
-    : folder_(std::move(folder)),
-      timeout_(timeout),
-      // Compilers take the working folder's name from the one, and __DATE__ from the other.
-      environment_{"PWD=" + folder_, "SOURCE_DATE_EPOCH=0"} {
+Runner::Runner(std::string folder, Seconds timeout, Arguments variables)
+    : folder_(std::move(folder)), timeout_(timeout) {
+  variables.push_back("PWD=" + folder_);
+  environment_ = variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
-    if (!text.starts_with("PWD=") && !text.starts_with("SOURCE_DATE_EPOCH=")) {
-      environment_.emplace_back(text);
-    }
+    const auto replaces_it = [&](std::string_view own) {
+      return text.starts_with(own.substr(0, own.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces_it)) environment_.emplace_back(text);
   }
   signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit statuses would be lost
 

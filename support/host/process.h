@@ -30,7 +30,8 @@ struct ProcessResult {
 // this process ends the programs instead, and is kept for resume_interrupt().
 class Runner {
  public:
-  Runner(std::string folder, Seconds timeout);
+  // Programs run in `folder`, with these NAME=VALUE in place of the environment's.
+  Runner(std::string folder, Seconds timeout, Arguments variables = {});
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner();

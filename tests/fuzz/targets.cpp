@@ -10,8 +10,10 @@
 
 #include <llvm/Support/JSON.h>
 
+#include "aot/cache/depfile.h"
 #include "aot/cache/fields.h"
 #include "aot/cache/includes.h"
+#include "aot/cache/probes.h"
 #include "aot/manifest/pattern.h"
 #include "bundler/input/offload_bundle.h"
 #include "loader/gpu/amdgpu_image.h"
@@ -111,16 +113,18 @@ void fuzz_csv(kb::Bytes bytes) {
 void fuzz_target_list(kb::Bytes bytes) {
   // It would ask the machine for its GPU.
   if (kb::to_lower(bytes).find("native") != std::string::npos) return;
+  kb::Diagnostics diagnostics([](kb::Severity, const kb::Error&) {});
   attempt([&] { kb::suitability({"sm_90a"}, kb::parse_any_gpu(bytes).id); });
   attempt([&] {
-    for (const kb::Gpu& gpu : aot::parse_gpu_list(std::string(bytes))) {
+    for (const kb::Gpu& gpu : aot::parse_gpu_list(std::string(bytes), diagnostics)) {
       require(kb::parse_gpu(gpu.str()) == gpu, "a GPU reads back as it is written");
     }
   });
-  const std::set<kb::Target> targets = aot::parse_target_list(bytes, "--targets").targets;
+  const std::set<kb::Target> targets =
+      aot::parse_target_list(bytes, "--targets", diagnostics).targets;
   if (targets.empty()) return;
   const std::string written = kb::join(targets, ";", &kb::Target::str);
-  require(aot::parse_target_list(written, "--targets").targets == targets,
+  require(aot::parse_target_list(written, "--targets", diagnostics).targets == targets,
           "a list reads back as it is written");
 }
 

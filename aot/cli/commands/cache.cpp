@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "aot/cache/folder.h"
 #include "aot/cache/store.h"
 #include "aot/cli/commands/commands.h"
-#include "aot/cli/flags/amounts.h"
 #include "aot/cli/flags/compile_flags.h"
-#include "aot/messages.h"
 #include "aot/report/output.h"
+#include "support/host/amounts.h"
 
 namespace aot {
 namespace {
@@ -20,17 +20,19 @@ struct CacheFlags {
   bool json = false;
 };
 
-Exit run_cache(const CacheFlags& flags) {
+Exit run_cache(const CacheFlags& flags, kb::Diagnostics& diagnostics) {
   uint64_t max_bytes = flags.clear || flags.max_size == "0" ? 0 : UINT64_MAX;
-  if (flags.max_size && max_bytes != 0) max_bytes = parse_size("--max-size", *flags.max_size);
+  if (flags.max_size && max_bytes != 0) max_bytes = kb::parse_size("--max-size", *flags.max_size);
   std::optional<std::chrono::seconds> max_age;
   if (flags.max_age) {
-    max_age = std::chrono::ceil<std::chrono::seconds>(parse_duration("--max-age", *flags.max_age));
+    max_age =
+        std::chrono::ceil<std::chrono::seconds>(kb::parse_duration("--max-age", *flags.max_age));
   }
-  const std::filesystem::path folder = cache_folder(to_options(flags.compile));
+  const std::filesystem::path folder = cache_folder(flags.compile.cache_dir, diagnostics);
   Store store(folder);
-  const Store::Usage removed =
-      max_age || max_bytes != UINT64_MAX ? store.trim(max_bytes, max_age) : Store::Usage();
+  const Store::Usage removed = max_age || max_bytes != UINT64_MAX
+                                   ? store.trim(max_bytes, max_age, diagnostics)
+                                   : Store::Usage();
   const Store::Usage usage = store.usage();
 
   if (flags.json) {
@@ -46,10 +48,11 @@ Exit run_cache(const CacheFlags& flags) {
     return Exit::done;
   }
   if (removed.bytes > 0) {
-    fmt::print("removed {}, {}\n", counted(removed.objects, "object"), show_bytes(removed.bytes));
+    fmt::print("removed {}, {}\n", kb::counted(removed.objects, "object"),
+               kb::show_bytes(removed.bytes));
   }
-  fmt::print("{}: {}, {}\n", folder.native(), counted(usage.objects, "object"),
-             show_bytes(usage.bytes));
+  fmt::print("{}: {}, {}\n", folder.native(), kb::counted(usage.objects, "object"),
+             kb::show_bytes(usage.bytes));
   return Exit::done;
 }
 
@@ -67,7 +70,7 @@ Command cache_command() {
                   {"--max-age", &flags->max_age, "Remove what was not used for this long", "TIME"},
                   {"--clear", &flags->clear, "Remove every object"},
                   json_option(flags->json)},
-      .run = [flags] { return run_cache(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_cache(*flags, diagnostics); },
   };
 }
 

@@ -8,12 +8,12 @@
 
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/project_flags.h"
-#include "aot/cli/flags/write_flags.h"
-#include "aot/messages.h"
 #include "aot/report/answer.h"
 #include "aot/report/coverage_page.h"
 #include "aot/report/output.h"
 #include "bundler/write/writer.h"
+#include "support/host/amounts.h"
+#include "support/host/output_guard.h"
 #include "support/text.h"
 
 namespace aot {
@@ -31,19 +31,19 @@ struct CoverageFlags {
 };
 
 Coverage measure(const CoverageFlags& flags, kb::Bundle& bundle,
-                 const std::set<kb::Target>& targets, const ObjectSize& size_of) {
+                 const std::set<kb::Target>& targets, const ObjectSize& size_of,
+                 kb::Diagnostics& diagnostics) {
   const std::set<std::string> all = bundle.path().op_names();
   if (all.empty()) throw kb::Error(bundle.path().name(), "there are no ops here, so no tables");
   Coverage coverage =
       measure_coverage(bundle, flags.ops.empty() ? std::vector(all.begin(), all.end()) : flags.ops,
                        {targets.begin(), targets.end()}, size_of);
-  kb::Diagnostics diagnostics(print_diagnostic);
   for (const std::string& path : flags.shapes) add_shapes(coverage, bundle, path, diagnostics);
   diagnostics.checkpoint();
   return coverage;
 }
 
-Coverage measure_bundle(const CoverageFlags& flags) {
+Coverage measure_bundle(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
   const ProjectFlags& project = flags.project;
   if (project.preset || project.root || project.profile || !project.overlays.empty()) {
     throw kb::UsageError(
@@ -51,33 +51,38 @@ Coverage measure_bundle(const CoverageFlags& flags) {
   }
   kb::Bundle bundle({*project.manifest});
   const kb::BundleFile& file = *bundle.path().files().front();
-  TargetList list = parse_target_list(project.targets.value_or("all"), "--targets");
+  TargetList list = parse_target_list(project.targets.value_or("all"), "--targets", diagnostics);
   if (list.all) std::ranges::copy(file.targets(), std::inserter(list.targets, list.targets.end()));
-  return measure(flags, bundle, list.targets,
-                 [&](const kb::Target& target, const std::string& object) {
-                   const auto frame = file.objects().find({{target.arch}}, object);
-                   return frame ? std::optional(file.frames().entry(*frame).size) : std::nullopt;
-                 });
+  return measure(
+      flags, bundle, list.targets,
+      [&](const kb::Target& target, const std::string& object) {
+        const auto frame = file.objects().find({{target.arch}}, object);
+        return frame ? std::optional(file.frames().entry(*frame).size) : std::nullopt;
+      },
+      diagnostics);
 }
 
 // The plan's tables go through a bundle of their own, so that there is only one lookup.
-Coverage measure_project(const CoverageFlags& flags) {
-  const Plan plan =
-      plan_project(flags.project,
-                   parse_target_list(flags.project.targets.value_or("all"), "--targets"), {})
-          .plan;
+Coverage measure_project(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
+  const Plan plan = plan_project(flags.project,
+                                 parse_target_list(flags.project.targets.value_or("all"),
+                                                   "--targets", diagnostics),
+                                 {}, diagnostics)
+                        .plan;
   const fs::path path = fs::temp_directory_path() / fmt::format("aiter-aot-{}.kbundle", getpid());
   kb::AtomicFile file(path);
   bundler::write_bundle(plan.contents, 1, file);
   file.commit(kb::AtomicFile::Durability::unsynced);
   kb::Bundle bundle({path.string()});
   fs::remove(path);
-  return measure(flags, bundle, plan.contents.targets,
-                 [&](const kb::Target& target, const std::string& name) -> std::optional<uint64_t> {
-                   const auto object = plan.objects.find({target.arch, name});
-                   if (object == plan.objects.end() || object->second.job) return std::nullopt;
-                   return fs::file_size(object->second.file.path);
-                 });
+  return measure(
+      flags, bundle, plan.contents.targets,
+      [&](const kb::Target& target, const std::string& name) -> std::optional<uint64_t> {
+        const auto object = plan.objects.find({target.arch, name});
+        if (object == plan.objects.end() || object->second.job) return std::nullopt;
+        return fs::file_size(object->second.file.path);
+      },
+      diagnostics);
 }
 
 void print_gaps(const Coverage& coverage, bool prints_all) {
@@ -109,7 +114,7 @@ void print_shapes(const Coverage& coverage, const OpCoverage& op) {
   for (const kb_match match : shape_outcomes) {
     lines.push_back({fmt::format("all that are {}", name_of(match))});
     for (size_t target = 0; target < coverage.targets.size(); ++target) {
-      lines.back().push_back(show_count(op.count_shapes(target, match)));
+      lines.back().push_back(kb::show_count(op.count_shapes(target, match)));
     }
   }
   fmt::print("\n");
@@ -122,11 +127,11 @@ void print_coverage(const Coverage& coverage, bool prints_all_gaps) {
   for (const OpCoverage& op : coverage.ops) {
     for (size_t target = 0; target < op.tables.size(); ++target) {
       const TableCoverage& table = op.tables[target];
-      lines.push_back({target == 0 ? op.name : "", coverage.targets[target].str(),
-                       show_count(table.rows), show_count(table.kernels),
-                       show_count(table.external_kernels),
-                       table.bytes ? show_bytes(*table.bytes) : "-", show_count(table.gaps.size()),
-                       show_count(table.tuned_only_elsewhere)});
+      lines.push_back(
+          {target == 0 ? op.name : "", coverage.targets[target].str(), kb::show_count(table.rows),
+           kb::show_count(table.kernels), kb::show_count(table.external_kernels),
+           table.bytes ? kb::show_bytes(*table.bytes) : "-", kb::show_count(table.gaps.size()),
+           kb::show_count(table.tuned_only_elsewhere)});
     }
   }
   print_columns(lines);
@@ -175,16 +180,18 @@ void write_op(Json& json, const Coverage& coverage, const OpCoverage& op) {
   });
 }
 
-Exit report(const CoverageFlags& flags) {
+Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
   const std::string input = flags.project.manifest.value_or("");
-  if (flags.html) check_output(*flags.html);
-  if (flags.html) refuse_to_replace(*flags.html, input);
-  for (const std::string& path : flags.shapes) refuse_to_replace(flags.html.value_or(""), path);
+  diagnostics.set_strict(flags.project.strict);
+  std::vector<std::string> inputs = flags.shapes;
+  inputs.push_back(input);
+  kb::guard_outputs({{flags.html.value_or(""), "page"}}, inputs);
   const bool is_project = input.empty() || input.ends_with(".toml") || fs::is_directory(input);
-  const Coverage coverage = is_project ? measure_project(flags) : measure_bundle(flags);
+  const Coverage coverage =
+      is_project ? measure_project(flags, diagnostics) : measure_bundle(flags, diagnostics);
   if (flags.html) {
     kb::write_file(*flags.html, coverage_page(coverage));
-    print_note("wrote " + *flags.html);
+    diagnostics.note("wrote " + *flags.html);
   }
   if (flags.json) {
     print_json([&](Json& json) {
@@ -222,7 +229,7 @@ Command coverage_command() {
                    "coverage builtin.kbundle --op gemm_bf16 --shapes shapes.csv",
                    "coverage --preset aiter --root aiter --html coverage.html"},
       .options = options,
-      .run = [flags] { return report(*flags); }};
+      .run = [flags](kb::Diagnostics& diagnostics) { return report(*flags, diagnostics); }};
 }
 
 }  // namespace aot

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "aot/report/output.h"
 #include "bundler/input/reader.h"
+#include "support/host/amounts.h"
 #include "support/text.h"
 
 namespace aot {
@@ -39,7 +39,7 @@ void print_changes(const std::vector<Change>& changes) {
     }
   }
   const std::string totals = kb::join(counts, ", ", [](const auto& entry) {
-    return counted(entry.second, entry.first.first) + " " + entry.first.second;
+    return kb::counted(entry.second, entry.first.first) + " " + entry.first.second;
   });
   fmt::print("{}\n", changes.empty() ? "no differences" : totals);
 }
@@ -84,7 +84,7 @@ Command diff_command() {
       .options = {{.names = "OLD", .value = &flags->before, .help = "A bundle", .required = true},
                   {.names = "NEW", .value = &flags->after, .help = "Another", .required = true},
                   json_option(flags->json)},
-      .run = [flags] { return run_diff(*flags); },
+      .run = [flags](kb::Diagnostics&) { return run_diff(*flags); },
   };
 }
 

@@ -6,7 +6,6 @@
 
 #include "aot/cli/commands/commands.h"
 #include "aot/doctor/checks.h"
-#include "aot/messages.h"
 #include "aot/plan/targets.h"
 #include "aot/report/output.h"
 #include "support/text.h"
@@ -32,23 +31,25 @@ void print_finding(const Finding& finding) {
              kb::join(kb::split(text, "\n"), fmt::format("\n{:22}", "")));
 }
 
-std::set<std::string> requested_arches(const DoctorFlags& flags) {
+std::set<std::string> requested_arches(const DoctorFlags& flags, kb::Diagnostics& diagnostics) {
   std::set<std::string> arches;
   if (flags.targets) {
-    for (const kb::Gpu& gpu : parse_gpu_list(flags.targets)) arches.insert(gpu.id.arch);
+    for (const kb::Gpu& gpu : parse_gpu_list(flags.targets, diagnostics))
+      arches.insert(gpu.id.arch);
   } else if (kb::environment("AITER_GPU_TARGETS") || kb::environment("GPU_ARCHS")) {
     try {
-      for (const kb::Target& target : resolve_targets({}).targets) arches.insert(target.arch);
+      for (const kb::Target& target : resolve_targets({}, diagnostics).targets)
+        arches.insert(target.arch);
     } catch (const kb::Error& error) {
-      print_warning(error.place(), error.cause());  // a server may have no use for them
+      diagnostics.report(kb::Severity::warning, error);  // a server may have no use for them
     }
   }
   return arches;
 }
 
-Exit run_doctor(const DoctorFlags& flags) {
+Exit run_doctor(const DoctorFlags& flags, kb::Diagnostics& diagnostics) {
   const std::vector<Finding> findings =
-      examine_host(flags.paths, flags.compiler, requested_arches(flags));
+      examine_host(flags.paths, flags.compiler, requested_arches(flags, diagnostics), diagnostics);
   if (flags.json) {
     print_json([&](Json& json) {
       json.object([&] {
@@ -81,7 +82,7 @@ Command doctor_command() {
                   {"--targets", &flags->targets,
                    "The arches to compile for; by default those of a build", "T"},
                   json_option(flags->json)},
-      .run = [flags] { return run_doctor(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_doctor(*flags, diagnostics); },
   };
 }
 

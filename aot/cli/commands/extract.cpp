@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "aot/build/compile.h"
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "aot/plan/targets.h"
+#include "support/host/amounts.h"
+#include "support/host/limits.h"
 #include "support/text.h"
 
 namespace aot {
@@ -20,8 +20,8 @@ struct ExtractFlags {
   std::string format = "code-object";
 };
 
-Exit run_extract(const ExtractFlags& flags) {
-  const bundler::Selection selection = {parse_gpu_list(flags.targets)};
+Exit run_extract(const ExtractFlags& flags, kb::Diagnostics& diagnostics) {
+  const bundler::Selection selection = {parse_gpu_list(flags.targets, diagnostics)};
   if (flags.folder.empty()) throw kb::UsageError("--output", "the folder's name is empty");
   const kb::BundleFile file(flags.path);
   const std::vector<kb::TargetId> ids = file.objects().target_ids();
@@ -35,9 +35,9 @@ Exit run_extract(const ExtractFlags& flags) {
   const auto format = flags.format == "offload-bundle" ? bundler::ExtractFormat::offload_bundle
                                                        : bundler::ExtractFormat::code_object;
   const bundler::Extracted extracted =
-      bundler::extract_objects(file, selection, format, flags.folder, usable_threads(0));
-  fmt::print("{}: {} in {}\n", flags.folder, counted(extracted.objects, "object"),
-             counted(extracted.files, "file"));
+      bundler::extract_objects(file, selection, format, flags.folder, kb::usable_threads(0));
+  fmt::print("{}: {} in {}\n", flags.folder, kb::counted(extracted.objects, "object"),
+             kb::counted(extracted.files, "file"));
   return Exit::done;
 }
 
@@ -57,7 +57,7 @@ Command extract_command() {
                    .value = &flags->format,
                    .help = "DIR/<arch>/<name> for each object, or DIR/<name> for all arches",
                    .choices = {"code-object", "offload-bundle"}}},
-      .run = [flags] { return run_extract(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_extract(*flags, diagnostics); },
   };
 }
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "aot/build/compile.h"
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "aot/report/output.h"
 #include "bundler/edit/summary.h"
+#include "support/host/amounts.h"
+#include "support/host/limits.h"
 
 namespace aot {
 namespace {
@@ -46,31 +46,31 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   fmt::print("{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
              tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
-             show_bytes(file.header().file_size), show_bytes(index_bytes(file)),
+             kb::show_bytes(file.header().file_size), kb::show_bytes(index_bytes(file)),
              name_of(tables.compression));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
   for (const auto& [target, amount] : summary.by_target) {
-    targets.push_back({target.str(), show_count(count_rows(tables, target)),
-                       show_count(amount.objects), show_bytes(amount.bytes),
-                       show_bytes(amount.stored_bytes)});
+    targets.push_back({target.str(), kb::show_count(count_rows(tables, target)),
+                       kb::show_count(amount.objects), kb::show_bytes(amount.bytes),
+                       kb::show_bytes(amount.stored_bytes)});
   }
   Lines arches = {{"arch", "objects", "size", "stored"}};
   for (const auto& [arch, amount] : summary.by_arch) {
-    arches.push_back({arch.str(), show_count(amount.objects), show_bytes(amount.bytes),
-                      show_bytes(amount.stored_bytes)});
+    arches.push_back({arch.str(), kb::show_count(amount.objects), kb::show_bytes(amount.bytes),
+                      kb::show_bytes(amount.stored_bytes)});
   }
   Lines ops = {{"rows of op"}};
   for (const kb::Target& target : tables.targets) ops[0].push_back(target.str());
   for (const auto& [name, op] : tables.ops) {
     ops.push_back({name});
     for (const kb::Target& target : tables.targets) {
-      ops.back().push_back(show_count(count_rows(op, target)));
+      ops.back().push_back(kb::show_count(count_rows(op, target)));
     }
   }
   Lines toolchains = {{"objects", "toolchain"}};
   for (const auto& [name, objects] : summary.toolchains) {
-    toolchains.push_back({show_count(objects), name});
+    toolchains.push_back({kb::show_count(objects), name});
   }
   for (const Lines* section : {&targets, &arches, &ops, &toolchains}) print_section(*section);
 }
@@ -152,7 +152,7 @@ void write_summary(Json& json, const kb::BundleFile& file, const Summary& summar
 
 Exit run_list(const ListFlags& flags) {
   const kb::BundleFile file(flags.path);
-  const Summary summary = bundler::summarize(file, usable_threads(0));
+  const Summary summary = bundler::summarize(file, kb::usable_threads(0));
   if (flags.json) {
     print_json([&](Json& json) { json.object([&] { write_summary(json, file, summary); }); });
     return Exit::done;
@@ -173,7 +173,7 @@ Command list_command() {
       .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
                   {"--kernels", &flags->kernels, "Add each kernel's registers, LDS and spills"},
                   json_option(flags->json)},
-      .run = [flags] { return run_list(*flags); },
+      .run = [flags](kb::Diagnostics&) { return run_list(*flags); },
   };
 }
 

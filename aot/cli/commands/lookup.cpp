@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "aot/plan/active_gpu.h"
 #include "aot/report/answer.h"
 #include "aot/report/output.h"
@@ -23,9 +22,9 @@ struct LookupFlags {
   bool json = false;
 };
 
-kb::Gpu choose_gpu(const std::string& text) {
+kb::Gpu choose_gpu(const std::string& text, kb::Diagnostics& diagnostics) {
   if (kb::equal_ignoring_case(kb::trim(text), "native")) {
-    const ActiveGpu active = find_active_gpu();
+    const ActiveGpu active = find_active_gpu(diagnostics);
     if (active.gpu) return *active.gpu;
     throw kb::Error("there is no active GPU, so give --target, as in gfx942:304\n  " +
                     active.why_none);
@@ -37,7 +36,8 @@ kb::Gpu choose_gpu(const std::string& text) {
   }
 }
 
-kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema) {
+kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema,
+                      kb::Diagnostics& diagnostics) {
   const std::string key_names = kb::join(schema.key, ", ", &kb::KeyColumn::name);
   std::map<std::string, std::string> given;
   for (const std::string& cell : flags.cells) {
@@ -64,7 +64,7 @@ kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema) {
       return kb::equal_ignoring_case(column, name);
     };
     if (std::ranges::none_of(schema.config, is_named)) throw kb::UsageError(problem);
-    print_warning("", problem);
+    diagnostics.warning("", problem);
   }
   return key;
 }
@@ -127,11 +127,11 @@ void print_answer(const Answer& answer) {
   print_columns(lines);
 }
 
-Exit lookup(const LookupFlags& flags) {
-  const kb::Gpu gpu = choose_gpu(flags.target);
+Exit lookup(const LookupFlags& flags, kb::Diagnostics& diagnostics) {
+  const kb::Gpu gpu = choose_gpu(flags.target, diagnostics);
   kb::Bundle bundle({flags.path});
   const kb::Schema schema = bundle.path().find_schema(flags.op);
-  const kb::ShownKey key = read_key(flags, schema);
+  const kb::ShownKey key = read_key(flags, schema, diagnostics);
   Answer answer;
   try {
     answer = look_up(bundle, flags.op, gpu, flags.fallback ? KB_BORROW_NEAREST : 0, key);
@@ -147,8 +147,8 @@ Exit lookup(const LookupFlags& flags) {
   }
   if (answer.match == KB_MATCH_NONE || answer.match == KB_MATCH_DEFAULT) {
     std::fflush(stdout);
-    print_note(answer.explanation +
-               (answer.held_by.empty() ? "" : "; --fallback nearest would borrow it"));
+    diagnostics.note(answer.explanation +
+                     (answer.held_by.empty() ? "" : "; --fallback nearest would borrow it"));
   }
   return answer.match == KB_MATCH_NONE ? Exit::not_found : Exit::done;
 }
@@ -173,7 +173,7 @@ Command lookup_command() {
                    .help = "On a miss, borrow from the arch's nearest CU count",
                    .choices = {"nearest"}},
                   json_option(flags->json)},
-      .run = [flags] { return lookup(*flags); }};
+      .run = [flags](kb::Diagnostics& diagnostics) { return lookup(*flags, diagnostics); }};
 }
 
 }  // namespace aot

@@ -5,6 +5,7 @@
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/write_flags.h"
 #include "bundler/input/reader.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -15,14 +16,14 @@ struct MergeFlags {
 };
 
 // The output may be one of the inputs: it holds all of that input, and replaces it atomically.
-Exit run_merge(const MergeFlags& flags) {
+Exit run_merge(const MergeFlags& flags, kb::Diagnostics& diagnostics) {
   flags.output.size_cap();
+  kb::guard_outputs({{flags.output.path, "bundle"}}, {});
   std::vector<bundler::MergeInput> inputs;
   inputs.reserve(flags.paths.size());
   for (const std::string& path : flags.paths)
     inputs.push_back({path, bundler::read_contents(path)});
-  bundler::Contents merged = bundler::merge(inputs);
-  save_and_report(merged, flags.output);
+  save_and_report(bundler::merge(inputs), flags.output, diagnostics);
   return Exit::done;
 }
 
@@ -37,7 +38,7 @@ Command merge_command() {
       .options = with_output_flags(
           {{.names = "FILE", .value = &flags->paths, .help = "The bundles", .required = true}},
           flags->output),
-      .run = [flags] { return run_merge(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_merge(*flags, diagnostics); },
   };
 }
 

@@ -1,11 +1,12 @@
 #include <memory>
 
-#include "aot/build/compile.h"
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/write_flags.h"
-#include "aot/messages.h"
 #include "aot/plan/targets.h"
 #include "bundler/input/inputs.h"
+#include "support/host/amounts.h"
+#include "support/host/limits.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -16,17 +17,18 @@ struct PackFlags {
   OutputFlags output;
 };
 
-Exit run_pack(const PackFlags& flags) {
-  const bundler::Selection selection = {parse_gpu_list(flags.targets)};
+Exit run_pack(const PackFlags& flags, kb::Diagnostics& diagnostics) {
+  const bundler::Selection selection = {parse_gpu_list(flags.targets, diagnostics)};
   flags.output.size_cap();
-  for (const std::string& input : flags.inputs) refuse_to_replace(flags.output.path, input);
+  kb::guard_outputs({{flags.output.path, "bundle"}}, flags.inputs);
 
   bundler::FoundObjects found =
-      bundler::find_objects(flags.inputs, selection, usable_threads(flags.output.threads));
-  for (const auto& file : found.files) refuse_to_replace(flags.output.path, file);
-  for (const kb::Error& warning : found.warnings) print_warning(warning.place(), warning.cause());
+      bundler::find_objects(flags.inputs, selection, kb::usable_threads(flags.output.threads));
+  kb::guard_outputs({{flags.output.path, "bundle"}}, {found.files.begin(), found.files.end()});
+  for (const kb::Error& warning : found.warnings)
+    diagnostics.report(kb::Severity::warning, warning);
   if (found.other_files != 0) {
-    print_note("passed over " + counted(found.other_files, "other file"));
+    diagnostics.note("passed over " + kb::counted(found.other_files, "other file"));
   }
   if (found.objects.empty()) {
     throw kb::Error("the inputs hold no code object" +
@@ -35,11 +37,10 @@ Exit run_pack(const PackFlags& flags) {
   for (const kb::Gpu& gpu : selection.gpus) {
     const auto suits = [&](const auto& object) { return bundler::runs_on(object.target, gpu); };
     if (std::ranges::none_of(found.objects, suits)) {
-      print_warning("--targets", "the inputs hold no code object for " + gpu.str());
+      diagnostics.warning("--targets", "the inputs hold no code object for " + gpu.str());
     }
   }
-  bundler::Contents contents = {.objects = std::move(found.objects)};
-  save_and_report(contents, flags.output);
+  save_and_report({.objects = std::move(found.objects)}, flags.output, diagnostics);
   return Exit::done;
 }
 
@@ -60,7 +61,7 @@ Command pack_command() {
             .required = true},
            {"--targets", &flags->targets, "Keep only the code that these GPUs can run", "LIST"}},
           flags->output),
-      .run = [flags] { return run_pack(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_pack(*flags, diagnostics); },
   };
 }
 

@@ -6,6 +6,7 @@
 #include "aot/cli/flags/write_flags.h"
 #include "aot/plan/targets.h"
 #include "bundler/input/reader.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -16,13 +17,13 @@ struct PruneFlags {
   OutputFlags output;
 };
 
-Exit run_prune(const PruneFlags& flags) {
-  const bundler::Selection selection = {parse_gpu_list(flags.targets)};
+Exit run_prune(const PruneFlags& flags, kb::Diagnostics& diagnostics) {
+  const bundler::Selection selection = {parse_gpu_list(flags.targets, diagnostics)};
   flags.output.size_cap();
-  refuse_to_replace(flags.output.path, flags.path);
+  kb::guard_outputs({{flags.output.path, "bundle"}}, {flags.path});
   bundler::Contents contents = bundler::read_contents(flags.path);
   bundler::prune(contents, selection, flags.path);
-  save_and_report(contents, flags.output);
+  save_and_report(std::move(contents), flags.output, diagnostics);
   return Exit::done;
 }
 
@@ -38,7 +39,7 @@ Command prune_command() {
           {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
            {"--targets", &flags->targets, "The targets to keep", "LIST", true}},
           flags->output),
-      .run = [flags] { return run_prune(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_prune(*flags, diagnostics); },
   };
 }
 

@@ -16,10 +16,11 @@ Command targets_command() {
           .examples = {"targets", "targets --targets \"gfx942;gfx950:128\"",
                        "targets --targets all --preset aiter --root aiter"},
           .options = options,
-          .run = [flags] {
-            TargetList list = resolve_targets(flags->targets);
+          .run = [flags](kb::Diagnostics& diagnostics) {
+            diagnostics.set_strict(flags->strict);
+            TargetList list = resolve_targets(flags->targets, diagnostics);
             if (list.all) {
-              list.targets = plan_project(*flags, list, {}).plan.contents.targets;
+              list.targets = plan_project(*flags, list, {}, diagnostics).plan.contents.targets;
             }
             for (const kb::Target& target : list.targets) fmt::print("{}\n", target.str());
             return Exit::done;

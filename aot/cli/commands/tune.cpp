@@ -3,12 +3,13 @@
 
 #include <fmt/core.h>
 
+#include "aot/cache/folder.h"
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/compile_flags.h"
-#include "aot/cli/flags/write_flags.h"
-#include "aot/messages.h"
 #include "aot/report/output.h"
 #include "aot/tuner/files.h"
+#include "support/host/amounts.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -40,7 +41,7 @@ void print_summary(const TuneFlags& flags, const kb::Target& target,
     logarithms += std::log(*row.default_us / row.us);
     ++count;
   }
-  fmt::print("{}: {} for {}", flags.output, counted(rows.size(), "row"), target.str());
+  fmt::print("{}: {} for {}", flags.output, kb::counted(rows.size(), "row"), target.str());
   if (count > 0) {
     fmt::print(", {:.2f}x as quick as the default kernel (geometric mean)",
                std::exp(logarithms / count));
@@ -60,26 +61,12 @@ void write_report(Json& json, const kb::Target& target, const std::vector<Tuned>
   });
 }
 
-void refuse_to_replace_an_input(const std::string& output, const TuneFlags& flags,
-                                const Project& project) {
-  namespace fs = std::filesystem;
-  check_output(output);
-  for (const std::string& input : {flags.shapes, flags.output, project.manifest_path.string()}) {
-    refuse_to_replace(output, input);
-  }
-  // The table need not exist yet.
-  if (fs::weakly_canonical(fs::absolute(output)) ==
-      fs::weakly_canonical(fs::absolute(flags.output))) {
-    throw kb::UsageError(output, "this is also the table; name another file");
-  }
-}
-
 std::string default_gfx_of(const Project& project, const std::string& name) {
   const auto op = std::ranges::find(project.manifest.ops, name, &OpSpec::name);
   return op != project.manifest.ops.end() ? op->rules.default_gfx : "";
 }
 
-Exit run_tuner(const TuneFlags& flags) {
+Exit run_tuner(const TuneFlags& flags, kb::Diagnostics& diagnostics) {
   CompileOptions options = to_options(flags.compile);
   const std::vector<Shape> shapes = read_shapes(flags.shapes);
   const kb::Target target = kb::runtime().gpu(kb::runtime().active_device()).target();
@@ -87,21 +74,23 @@ Exit run_tuner(const TuneFlags& flags) {
     throw kb::Error("the active GPU has an unknown arch: " + kb::quote(target.arch));
   }
 
-  kb::Diagnostics diagnostics(print_diagnostic);
-  const Project project = flags.manifest
-                              ? open_project(*flags.manifest, std::nullopt, diagnostics)
-                              : open_built_in_project(cache_folder(options), diagnostics);
-  for (const auto& output : {flags.compile.trace, flags.compile.compile_commands}) {
-    if (output) refuse_to_replace_an_input(*output, flags, project);
-  }
+  const Project project =
+      flags.manifest
+          ? open_project(*flags.manifest, std::nullopt, diagnostics)
+          : open_built_in_project(cache_folder(options.cache_dir, diagnostics), diagnostics);
+  kb::guard_outputs({{flags.output, "table", true},
+                     {options.trace, "trace"},
+                     {options.compile_commands, "list of commands"}},
+                    {flags.shapes, flags.output, project.manifest_path});
   const std::string default_gfx = default_gfx_of(project, flags.op);
   check_table(flags.output, target, default_gfx);
 
   options.root = project.root;
   const std::vector<Tuned> rows =
-      tune({project, flags.op, target, shapes, flags.kernels, options}, [&](const Tuned& row) {
-        if (!flags.json) print_row(row);
-      });
+      tune({project, flags.op, target, shapes, flags.kernels, options, diagnostics},
+           [&](const Tuned& row) {
+             if (!flags.json) print_row(row);
+           });
   update_table(flags.output, target, default_gfx, rows);
   if (flags.json) {
     print_json([&](Json& json) { json.object([&] { write_report(json, target, rows); }); });
@@ -130,7 +119,7 @@ Command tune_command() {
               {"tune shapes.csv --op gemm_bf16 -o my_gemm_bf16.csv",
                "tune kernels/tables/gemm_a8w8.csv --op gemm_a8w8 -o kernels/tables/gemm_a8w8.csv"},
           .options = options,
-          .run = [flags] { return run_tuner(*flags); }};
+          .run = [flags](kb::Diagnostics& diagnostics) { return run_tuner(*flags, diagnostics); }};
 }
 
 }  // namespace aot

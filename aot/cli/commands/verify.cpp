@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/messages.h"
 #include "bundler/edit/merge.h"
 #include "loader/format/bundle_file.h"
+#include "support/host/amounts.h"
 
 namespace aot {
 
@@ -17,14 +17,15 @@ Command verify_command() {
       .examples = {"verify builtin.kbundle"},
       .options = {{.names = "FILE", .value = path.get(), .help = "The bundle", .required = true}},
       .run =
-          [path] {
+          [path](kb::Diagnostics& diagnostics) {
             const kb::BundleFile file(*path);
             kb::verify(file);
             if (bundler::is_shard_name(file.project())) {
-              print_warning(*path, "this is one part of a build: " + kb::quote(file.project()));
+              diagnostics.warning(*path,
+                                  "this is one part of a build: " + kb::quote(file.project()));
             }
-            fmt::print("{}: sound; {} and {}\n", *path, counted(file.op_names().size(), "op"),
-                       counted(file.objects().size(), "object"));
+            fmt::print("{}: sound; {} and {}\n", *path, kb::counted(file.op_names().size(), "op"),
+                       kb::counted(file.objects().size(), "object"));
             return Exit::done;
           },
   };

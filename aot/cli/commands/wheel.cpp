@@ -4,13 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "aot/build/compile.h"
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/write_flags.h"
-#include "aot/messages.h"
 #include "aot/report/output.h"
 #include "bundler/edit/merge.h"
 #include "loader/format/bundle_file.h"
+#include "support/host/amounts.h"
+#include "support/host/limits.h"
 
 namespace aot {
 namespace {
@@ -41,12 +41,12 @@ void check_size(const Wheel& wheel, uint64_t cap) {
   uint64_t rest = wheel.file->size();
   if (rest <= cap) return;
   std::string cause = fmt::format("the wheel would have {} bytes, and --max-size is {}",
-                                  show_count(rest), show_count(cap));
+                                  kb::show_count(rest), kb::show_count(cap));
   for (const auto& [arch, bytes] : wheel.shares) {
-    cause += fmt::format("\n  {:>11}  code for {}", show_bytes(bytes), arch);
+    cause += fmt::format("\n  {:>11}  code for {}", kb::show_bytes(bytes), arch);
     rest -= bytes;
   }
-  cause += fmt::format("\n  {:>11}  tables, names and metadata", show_bytes(rest));
+  cause += fmt::format("\n  {:>11}  tables, names and metadata", kb::show_bytes(rest));
   if (wheel.shares.size() > 1) cause += "\n  --split makes one wheel for each arch";
   throw kb::Error(wheel.path, cause);
 }
@@ -59,14 +59,14 @@ Exit run_wheel(const WheelFlags& flags) {
   }
   const std::vector<Wheel> wheels =
       flags.split
-          ? packaging::write_split_wheels(flags.path, release, usable_threads(flags.threads))
+          ? packaging::write_split_wheels(flags.path, release, kb::usable_threads(flags.threads))
           : packaging::write_one_wheel(flags.path, release);
   for (const Wheel& wheel : wheels) check_size(wheel, cap.value_or(UINT64_MAX));
   for (const Wheel& wheel : wheels) wheel.file->commit();
 
   if (!flags.json) {
     for (const Wheel& wheel : wheels) {
-      fmt::print("{}: {}\n", wheel.path.string(), show_bytes(wheel.file->size()));
+      fmt::print("{}: {}\n", wheel.path.string(), kb::show_bytes(wheel.file->size()));
     }
     return Exit::done;
   }
@@ -101,7 +101,7 @@ Command wheel_command() {
                    "Fail, with a breakdown, if a wheel would be larger: 100MB, 2GiB", "SIZE"},
                   {"-j,--jobs", &flags->threads, "Threads to pack the parts with", "N"},
                   json_option(flags->json)},
-      .run = [flags] { return run_wheel(*flags); },
+      .run = [flags](kb::Diagnostics&) { return run_wheel(*flags); },
   };
 }
 

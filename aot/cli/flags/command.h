@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "support/host/diagnostics.h"
 #include "support/host/usage_error.h"
 
 namespace aot {
@@ -30,7 +31,7 @@ struct Command {
   std::string summary;
   std::vector<std::string> examples;  // each without the program's name
   std::vector<Option> options;
-  std::function<Exit()> run;  // owns what the options point to
+  std::function<Exit(kb::Diagnostics&)> run;  // owns what the options point to
 };
 
 inline Option json_option(bool& json) { return {"--json", &json, "Print one JSON value"}; }

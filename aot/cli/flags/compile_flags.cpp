@@ -1,7 +1,7 @@
 #include "aot/cli/flags/compile_flags.h"
 
 #include "aot/cache/named_files.h"
-#include "aot/cli/flags/amounts.h"
+#include "support/host/amounts.h"
 #include "support/host/files.h"
 
 namespace aot {
@@ -44,22 +44,21 @@ std::vector<Option> compile_flags(CompileFlags& flags) {
 }
 
 CompileOptions to_options(const CompileFlags& flags) {
-  CompileOptions options{.cache_dir = flags.cache_dir,
+  CompileOptions options{.toolchain = {.use_pch = !flags.no_pch},
+                         .cache_dir = flags.cache_dir,
                          .jobs = flags.jobs,
                          .keep_going = flags.keep_going,
-                         .use_pch = !flags.no_pch,
                          .explain = flags.explain,
                          .trace = flags.trace,
                          .compile_commands = flags.compile_commands};
   for (const std::string& compiler : flags.compilers) {
-    std::optional<std::filesystem::path>& chosen =
-        names_nvcc(compiler) ? options.nvcc : options.compiler;
+    std::optional<std::filesystem::path>& chosen = options.toolchain.slot_for(compiler);
     if (chosen) throw kb::UsageError("--compiler", "name at most one HIP compiler and one nvcc");
     chosen = compiler;
   }
   if (flags.launcher) options.launcher = parse_launcher(*flags.launcher);
-  if (flags.memory) options.memory = parse_size("--memory", *flags.memory);
-  if (flags.timeout) options.timeout = parse_duration("--timeout", *flags.timeout);
+  if (flags.memory) options.memory = kb::parse_size("--memory", *flags.memory);
+  if (flags.timeout) options.timeout = kb::parse_duration("--timeout", *flags.timeout);
   return options;
 }
 

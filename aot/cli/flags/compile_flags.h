@@ -20,8 +20,8 @@ struct CompileFlags {
   std::optional<std::string> launcher;
   std::optional<std::string> timeout;
   std::optional<std::string> memory;
-  std::optional<std::string> trace;
-  std::optional<std::string> compile_commands;
+  std::string trace;
+  std::string compile_commands;
 };
 
 Option cache_dir_flag(CompileFlags& flags);
