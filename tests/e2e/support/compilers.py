@@ -28,6 +28,7 @@ for argument; do
 done
 home={home}
 log() {{ echo "$*" >>"$home/log"; }}
+await() {{ until (($(grep -c "^$1" "$home/log") >= $2)); do sleep 0.01; done; }}
 emit() {{ cat "$home/$arch.co" - <<<"$n" >"$out"; }}
 log start "$n" "$arch"
 {body}
@@ -72,6 +73,7 @@ class Mock:
     """A compiler that logs its start, and then runs the shell code `body`.
 
     There, $n is the job's number, `log` adds a line, and `emit` writes a good object to $out.
+    `await WORD COUNT` waits until so many lines of the log start with the word.
     """
 
     def __init__(self, aot, body="emit", name="mock"):

@@ -1,27 +1,11 @@
 #include "aot/cache/includes.h"
 
-#include <unistd.h>
-
 #include <doctest/doctest.h>
 
-#include "support/host/atomic_file.h"
-#include "support/host/limits.h"
-
-namespace {
+#include "aot/cache/depfile.h"
+#include "aot/toolchain/clang_steps.h"
 
 using Names = std::vector<std::string>;
-
-// The /proc and /sys of a made-up machine.
-struct System {
-  ~System() { std::filesystem::remove_all(root); }
-  void write(const std::string& path, const std::string& text) const {
-    kb::write_file(root + path, text, kb::AtomicFile::Durability::unsynced);
-  }
-  std::string root =
-      std::filesystem::temp_directory_path() / ("limits-test-" + std::to_string(getpid()));
-};
-
-}  // namespace
 
 TEST_CASE("a depfile's escapes and continuations are undone") {
   CHECK(aot::parse_depfile("object: a.h \\\n  b\\ c.h d\\#.h $$e.h \\\r\n f:g.h\n") ==
@@ -65,26 +49,7 @@ TEST_CASE("only an assembler's directive counts as one") {
   CHECK_FALSE(aot::has_assembler_include("#include \"tiles.include\""));
 }
 
-TEST_CASE("the tightest limit of a cgroup or its ancestors holds") {
-  const System system;
-  system.write("/proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 8000 kB\n");
-  CHECK(kb::free_memory(system.root) == 8000 * 1024);
-
-  SUBCASE("version 2") {
-    system.write("/proc/self/cgroup", "0::/pod/job\n");
-    system.write("/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
-    system.write("/sys/fs/cgroup/pod/job/memory.max", "max\n");
-    system.write("/sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
-    system.write("/sys/fs/cgroup/pod/memory.max", "5000\n");
-    system.write("/sys/fs/cgroup/pod/memory.stat", "anon 1000\nfile 3000\n");
-  }
-  SUBCASE("version 1") {
-    system.write("/proc/self/cgroup", "4:memory:/job\n3:cpu,cpuacct:/job\n");
-    system.write("/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "100000\n");
-    system.write("/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us", "100000\n");
-    system.write("/sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
-    system.write("/sys/fs/cgroup/memory/job/memory.stat", "total_rss 1000\n");
-  }
-  CHECK(kb::usable_cpus(system.root) == 1);
-  CHECK(kb::free_memory(system.root) == 4000);
+TEST_CASE("the words of a step that clang prints come back whole, the empty ones too") {
+  CHECK(aot::parse_steps(R"( "cc" "" "a b" "-DX=\"\$\\'" "#")").at(0) ==
+        Names{"cc", "", "a b", R"(-DX="$\')", "#"});
 }

@@ -267,8 +267,8 @@ def test_a_killed_build_resumes_and_leaves_nothing_behind(aot):
 
 def test_builds_share_one_cache_at_once(aot):
     bare_project(aot, 8)
-    mock = Mock(aot, "sleep 0.05; emit")
-    builds = [start_build(aot, *mock.flags, "-o", f"{i}.kbundle") for i in range(3)]
+    mock = Mock(aot, "await start 3; emit")
+    builds = [start_build(aot, *mock.flags, "-j", 1, "-o", f"{i}.kbundle") for i in range(3)]
     assert [process.wait() for process in builds] == [0, 0, 0]
     assert build(aot, *mock.flags) == (0, 8)
     assert {bundle(aot, f"{i}.kbundle") for i in range(3)} == {bundle(aot)}
