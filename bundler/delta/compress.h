@@ -1,23 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "bundler/model/compression.h"
 #include "support/host/blob.h"
 
 namespace bundler {
-
-// The numbers are stored in a bundle, so that `prune` can pack it again in the same way.
-enum class Compression : uint8_t { fast = 1, balanced = 2, smallest = 3 };
-inline constexpr std::array compressions = {Compression::fast, Compression::balanced,
-                                            Compression::smallest};
-
-constexpr std::string_view name_of(Compression compression) {
-  return std::array{"fast", "balanced", "smallest"}[static_cast<size_t>(compression) - 1];
-}
 
 // One object as a zstd frame. It decodes with the bytes of `base`, if any, as its prefix.
 struct Frame {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "bundler/delta/compress.h"
+#include "bundler/model/compression.h"
 #include "loader/format/model/schema.h"
 #include "loader/format/v1/object_directory.h"
 #include "loader/gpu/target.h"

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "bundler/delta/compress.h"
 #include "bundler/write/index_writer.h"
 #include "bundler/write/op_writer.h"
 #include "support/checksum.h"
