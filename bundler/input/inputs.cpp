@@ -185,7 +185,7 @@ class FileScanner {
 }  // namespace
 
 FoundObjects find_objects(const std::vector<std::string>& inputs, const Selection& selection,
-                          unsigned threads) {
+                          unsigned threads, kb::Diagnostics& diagnostics) {
   std::vector<InputFile> files;
   for (const fs::path input : inputs) {
     if (std::error_code ignored; fs::is_directory(input, ignored)) {
@@ -206,7 +206,7 @@ FoundObjects find_objects(const std::vector<std::string>& inputs, const Selectio
   std::map<std::pair<std::string, kb::TargetId>, std::pair<kb::Digest, const fs::path*>> seen;
   for (InputFile& file : files) {
     if (file.holds_code) found.files.push_back(file.path);
-    found.warnings.insert(found.warnings.end(), file.warnings.begin(), file.warnings.end());
+    for (const kb::Error& text : file.warnings) diagnostics.report(kb::Severity::warning, text);
     for (Object& object : file.objects) {
       const auto [first, is_new] =
           seen.try_emplace({object.name, object.target}, object.data.digest, &file.path);

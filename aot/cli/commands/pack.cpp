@@ -21,10 +21,11 @@ Exit run_pack(const PackFlags& flags) {
   flags.output.size_cap();
   for (const std::string& input : flags.inputs) refuse_to_replace(flags.output.path, input);
 
-  bundler::FoundObjects found =
-      bundler::find_objects(flags.inputs, selection, usable_threads(flags.output.threads));
+  kb::Diagnostics diagnostics(print_diagnostic);
+  bundler::FoundObjects found = bundler::find_objects(
+      flags.inputs, selection, usable_threads(flags.output.threads), diagnostics);
   for (const auto& file : found.files) refuse_to_replace(flags.output.path, file);
-  for (const kb::Error& warning : found.warnings) print_warning(warning.place(), warning.cause());
+  diagnostics.checkpoint();
   if (found.other_files != 0) {
     print_note("passed over " + counted(found.other_files, "other file"));
   }
