@@ -7,8 +7,8 @@
 #include <llvm/Support/Base64.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
-#include <llvm/Support/Regex.h>
 #include <llvm/Support/SHA256.h>
+#include <re2/re2.h>
 
 #include "bundler/edit/prune.h"
 #include "bundler/input/reader.h"
@@ -23,7 +23,7 @@ namespace {
 constexpr size_t longest_name = 100;  // and version, so that a wheel's file name fits
 
 bool matches(std::string_view text, const std::string& pattern) {
-  return text.size() <= longest_name && llvm::Regex("^" + pattern + "$").match(text);
+  return text.size() <= longest_name && RE2::FullMatch(text, pattern);
 }
 
 std::string replaced(std::string text, char from, char to) {
