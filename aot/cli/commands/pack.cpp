@@ -22,11 +22,10 @@ Exit run_pack(const PackFlags& flags, kb::Diagnostics& diagnostics) {
   flags.output.size_cap();
   kb::guard_outputs({{flags.output.path, "bundle"}}, flags.inputs);
 
-  bundler::FoundObjects found =
-      bundler::find_objects(flags.inputs, selection, kb::usable_threads(flags.output.threads));
+  bundler::FoundObjects found = bundler::find_objects(
+      flags.inputs, selection, kb::usable_threads(flags.output.threads), diagnostics);
   kb::guard_outputs({{flags.output.path, "bundle"}}, {found.files.begin(), found.files.end()});
-  for (const kb::Error& warning : found.warnings)
-    diagnostics.report(kb::Severity::warning, warning);
+  diagnostics.checkpoint();
   if (found.other_files != 0) {
     diagnostics.note("passed over " + kb::counted(found.other_files, "other file"));
   }
