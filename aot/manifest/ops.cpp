@@ -1,0 +1,187 @@
+#include "aot/manifest/ops.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "aot/manifest/fields.h"
+#include "aot/manifest/providers.h"
+#include "aot/manifest/rounding.h"
+#include "support/text.h"
+
+namespace aot {
+namespace {
+
+using Use = Pattern::Use;
+
+constexpr size_t max_matrix_size = 1'000'000;
+
+TomlValue with_shared_keys(TomlValue op, std::span<const TomlValue> shared) {
+  for (const TomlValue& entry : shared) {
+    if (op.find(entry.name) == nullptr) op.children.push_back(entry);
+  }
+  return op;
+}
+
+Axis read_axis(const TomlValue& values) {
+  using Kind = TomlValue::Kind;
+  const auto are_all = [&](Kind kind) {
+    return std::ranges::count(values.list(), kind, &TomlValue::kind) == std::ssize(values.list());
+  };
+  if (values.list().empty()) values.refuse("the axis " + kb::quote(values.name) + " has no values");
+  Axis axis = {{values.name, are_all(Kind::integer)   ? kb::ColumnType::integer
+                             : are_all(Kind::boolean) ? kb::ColumnType::boolean
+                                                      : kb::ColumnType::text}};
+  std::set<std::string> seen;
+  for (const TomlValue& value : values.list()) {
+    const std::string& text = value.any_scalar();
+    if (!seen.insert(text).second) value.refuse(kb::quote(text) + " is listed twice");
+    axis.values.push_back(axis.column.type == kb::ColumnType::text
+                              ? kb::KeyCell(text)
+                              : kb::KeyCell(*kb::parse_key_number(text)));
+  }
+  return axis;
+}
+
+void read_matrix(const TomlValue& fields, OpSpec& op) {
+  size_t size = 1;
+  for (const TomlValue& values : entries_in(fields, "matrix")) {
+    size *= op.matrix.emplace_back(read_axis(values)).values.size();
+    op.rules.key.push_back(values.name);
+    if (size > max_matrix_size) {
+      values.refuse(fmt::format("a matrix may have at most {} entries", max_matrix_size));
+    }
+  }
+  for (const char* key : {"key", "kernel_columns", "types", "defaults", "drop", "no_kernel",
+                          "ignore_columns", "default_gfx", "blank_matches_any", "optional"}) {
+    if (const TomlValue* value = fields.find(key))
+      value->refuse(fmt::format("{} goes with tables", key));
+  }
+}
+
+kb::ColumnType read_type(const TomlValue& value) {
+  if (value.text() == "integer") return kb::ColumnType::integer;
+  if (value.text() == "boolean") return kb::ColumnType::capital_boolean;
+  if (value.text() != "text") value.refuse(R"(a type is "integer", "boolean" or "text")");
+  return kb::ColumnType::text;
+}
+
+tuning::Rules read_rules(const TomlValue& fields) {
+  tuning::Rules rules = {.key = fields.get("key").texts(),
+                         .kernel_columns = texts_in(fields, "kernel_columns"),
+                         .ignored_columns = texts_in(fields, "ignore_columns"),
+                         .no_kernel = texts_in(fields, "no_kernel"),
+                         .blank_matches_any = flag_in(fields, "blank_matches_any")};
+  if (!fields.find("kernel_columns") && !fields.find("kernel"))
+    rules.kernel_columns = {"kernelName"};
+  for (const TomlValue& type : entries_in(fields, "types")) {
+    rules.types[type.name] = read_type(type);
+    rules.spellings.push_back(type.name);
+  }
+  for (const TomlValue& value : entries_in(fields, "defaults")) {
+    rules.defaults[value.name] = value.any_scalar();
+    rules.spellings.push_back(value.name);
+  }
+  for (const TomlValue& values : entries_in(fields, "drop")) {
+    rules.drop[values.name] = values.texts();
+    rules.spellings.push_back(values.name);
+  }
+  if (const TomlValue* arch = fields.find("default_gfx")) rules.default_gfx = read_arch(*arch);
+  rules.shares_counts = std::ranges::count(texts_in(fields, "retry_without"), "cu_num") != 0;
+  return rules;
+}
+
+std::vector<Mention> read_mentions(const TomlValue& fields) {
+  std::vector<Mention> mentions;
+  for (const char* key : {"types", "drop"}) {
+    for (const TomlValue& entry : entries_in(fields, key))
+      mentions.push_back({entry.place, key, entry.name});
+  }
+  for (const TomlValue& item : items_in(fields, "ignore_columns")) {
+    mentions.push_back({item.place, item.name, item.text()});
+  }
+  return mentions;
+}
+
+void check_columns(const TomlValue& fields, const OpSpec& op) {
+  const TomlValue* const key = fields.find(op.is_tuned ? "key" : "matrix");
+  const TomlValue& mention = key != nullptr ? *key : fields;
+  if (op.rules.key.size() > kb::layout::max_key_columns) {
+    mention.refuse(fmt::format("a key may have at most {} columns", kb::layout::max_key_columns));
+  }
+  std::set<std::string> seen;
+  for (const auto* names : {&op.rules.key, &op.rules.kernel_columns}) {
+    for (const std::string& name : *names) {
+      const std::string lower = kb::to_lower(name);
+      if (lower == "gfx" || lower == "cu_num")
+        mention.refuse(name + " is part of every key already");
+      if (lower.empty() || !seen.insert(lower).second) {
+        mention.refuse("the column " + kb::quote(name) + " has no name, or is named twice");
+      }
+    }
+  }
+}
+
+// What is rounded, or decides how, must be a number.
+void require_integers(const TomlValue& fields, OpSpec& op) {
+  const auto require = [&](uint32_t column) {
+    const std::string& name = op.rules.key[column];
+    const kb::ColumnType type =
+        op.is_tuned ? op.rules.types.try_emplace(name, kb::ColumnType::integer).first->second
+                    : op.matrix[column].column.type;
+    if (type != kb::ColumnType::integer) {
+      fields.get("round").refuse("rounding needs integers in " + kb::quote(name));
+    }
+  };
+  for (const kb::Step& step : op.steps) {
+    for (const kb::Band& band : step.bands) {
+      require(band.column);
+      if (band.guard_min != kb::Band::lowest) require(band.guard_column);
+    }
+  }
+}
+
+}  // namespace
+
+OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
+  const TomlValue fields = with_shared_keys(own_fields, entries_in(root, "every_op"));
+  fields.allow_only({"name", "tables", "key", "matrix", "round", "retry_without", "kernel_columns",
+                     "kernel", "default_kernel", "default_gfx", "types", "defaults", "drop",
+                     "no_kernel", "ignore_columns", "blank_matches_any", "optional", "provider"});
+  OpSpec op = {.name = read_name(fields.get("name")),
+               .place = fields.place,
+               .tables = patterns_in(fields, "tables", Use::text, "op"),
+               .is_tuned = fields.find("tables") != nullptr,
+               .is_optional = flag_in(fields, "optional"),
+               .kernel = pattern_in(fields, "kernel", Use::text)};
+  if (op.is_tuned && fields.find("matrix")) fields.refuse("an op has tables or a matrix, not both");
+  if (op.is_tuned) {
+    op.rules = read_rules(fields);
+    op.mentions = read_mentions(fields);
+  } else {
+    read_matrix(fields, op);
+  }
+  if (!op.kernel.empty() && !op.rules.kernel_columns.empty()) {
+    fields.get("kernel").refuse("an op has kernel or kernel_columns, not both");
+  }
+  check_columns(fields, op);
+  op.steps = read_steps(fields, op.rules.key, root.find("rounding"));
+  require_integers(fields, op);
+  if (const TomlValue* name = fields.find("default_kernel")) {
+    op.default_kernel = name->text();
+    op.default_kernel_place = name->place;
+  }
+
+  std::vector<std::string>& spellings = op.rules.spellings;
+  spellings.insert(spellings.end(), op.kernel.names().begin(), op.kernel.names().end());
+  for (const TomlValue& entry : items_in(fields, "provider")) {
+    const Provider& provider = op.providers.emplace_back(read_provider(entry, op.is_tuned));
+    for (const Pattern* pattern : provider.patterns()) {
+      std::ranges::copy_if(pattern->names(), std::back_inserter(spellings),
+                           [&](const std::string& name) { return !provider.has_group(name); });
+    }
+  }
+  return op;
+}
+
+}  // namespace aot
