@@ -134,8 +134,8 @@ Project run_generate_steps(Project project, const CompileOptions& options,
     } catch (const kb::Error& error) {
       throw kb::Error(step.place, "the step " + kb::quote(step.name) + ": " + error.what());
     }
-    project.manifest = parse_manifest(project.manifest_text, project.manifest_path, diagnostics,
-                                      project.generated);
+    project.manifest = parse_manifest(project.manifest_text, project.manifest_path, project.root,
+                                      diagnostics, project.generated);
   }
   return project;
 }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "aot/manifest/fields.h"
+#include "aot/manifest/folders.h"
 #include "aot/manifest/ops.h"
 #include "aot/manifest/providers.h"
 #include "aot/manifest/rounding.h"
@@ -50,11 +51,12 @@ bool Profile::admits(const std::string& name) const {
 }
 
 Manifest parse_manifest(std::string_view bytes, const std::string& name,
-                        kb::Diagnostics& diagnostics,
+                        const std::filesystem::path& root_folder, kb::Diagnostics& diagnostics,
                         const std::map<std::string, std::string>& generated) {
   TomlValue root = parse_toml(bytes, name);
   root.allow_only({"name", "compile", "profiles", "objects", "variant", "rounding", "generate",
-                   "every_op", "op"});
+                   "folders", "every_op", "op"});
+  place_folders(root, root_folder, diagnostics);
   const std::vector<GenerateStep> steps = read_generate_steps(root, generated);
   if (!steps.empty()) place_generated(root, steps, generated);
   Manifest manifest = {.name = read_name(root.get("name")),

@@ -1,6 +1,7 @@
 // aot.toml as plain data. docs/manifest.md describes each key.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <set>
@@ -104,10 +105,13 @@ struct Manifest {
   std::vector<OpSpec> ops;
 };
 
+// The rules of an op with tables that sets nothing.
+tuning::Rules default_rules();
+
 // Reports what is wrong with each op, and then throws. {generated.NAME} becomes that step's folder
 // if `generated` has it, and otherwise stays as it is.
 Manifest parse_manifest(std::string_view bytes, const std::string& name,
-                        kb::Diagnostics& diagnostics,
+                        const std::filesystem::path& root_folder, kb::Diagnostics& diagnostics,
                         const std::map<std::string, std::string>& generated = {});
 
 }  // namespace aot

@@ -1,9 +1,11 @@
 #include "aot/manifest/ops.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
+#include "aot/manifest/embedded.h"
 #include "aot/manifest/fields.h"
 #include "aot/manifest/providers.h"
 #include "aot/manifest/rounding.h"
@@ -15,6 +17,12 @@ namespace {
 using Use = Pattern::Use;
 
 constexpr size_t max_matrix_size = 1'000'000;
+
+// The keys that only an op with tables may have.
+constexpr auto table_keys = std::to_array<std::string_view>(
+    {"key", "kernel_columns", "gfx_column", "cu_num_column", "time_column", "measurements",
+     "spellings", "types", "defaults", "drop", "no_kernel", "ignore_columns", "optional_columns",
+     "default_gfx", "gfx_of_cu_num", "blank_matches_any", "optional"});
 
 TomlValue with_shared_keys(TomlValue op, std::span<const TomlValue> shared) {
   for (const TomlValue& entry : shared) {
@@ -52,8 +60,7 @@ void read_matrix(const TomlValue& fields, OpSpec& op) {
       values.refuse(fmt::format("a matrix may have at most {} entries", max_matrix_size));
     }
   }
-  for (const char* key : {"key", "kernel_columns", "types", "defaults", "drop", "no_kernel",
-                          "ignore_columns", "default_gfx", "blank_matches_any", "optional"}) {
+  for (const std::string_view key : table_keys) {
     if (const TomlValue* value = fields.find(key))
       value->refuse(fmt::format("{} goes with tables", key));
   }
@@ -66,25 +73,44 @@ kb::ColumnType read_type(const TomlValue& value) {
   return kb::ColumnType::text;
 }
 
-tuning::Rules read_rules(const TomlValue& fields) {
-  tuning::Rules rules = {.key = fields.get("key").texts(),
-                         .kernel_columns = texts_in(fields, "kernel_columns"),
-                         .ignored_columns = texts_in(fields, "ignore_columns"),
-                         .no_kernel = texts_in(fields, "no_kernel"),
-                         .blank_matches_any = flag_in(fields, "blank_matches_any")};
-  if (!fields.find("kernel_columns") && !fields.find("kernel"))
-    rules.kernel_columns = {"kernelName"};
+const std::string& read_column(const TomlValue& value) {
+  if (value.text().empty()) value.refuse(kb::quote(value.name) + " is empty");
+  return value.text();
+}
+
+tuning::Rules read_rules(const TomlValue& own_fields) {
+  static const TomlValue defaults =
+      parse_toml(embedded_file("tuning/presets/defaults.toml"), "defaults.toml").get("every_op");
+  const TomlValue fields = with_shared_keys(own_fields, defaults.entries());
+  tuning::Rules rules = {
+      .key = texts_in(fields, "key"),
+      .kernel_columns = texts_in(fields.find("kernel") ? own_fields : fields, "kernel_columns"),
+      .gfx_column = read_column(fields.get("gfx_column")),
+      .cu_num_column = read_column(fields.get("cu_num_column")),
+      .time_column = read_column(fields.get("time_column")),
+      .measurements = texts_in(fields, "measurements"),
+      .ignored_columns = texts_in(fields, "ignore_columns"),
+      .optional_columns = texts_in(fields, "optional_columns"),
+      .other_spellings = texts_in(fields, "spellings"),
+      .no_kernel = texts_in(fields, "no_kernel"),
+      .blank_matches_any = flag_in(fields, "blank_matches_any")};
+  rules.measurements.push_back(rules.time_column);
+  for (const TomlValue& arch : entries_in(fields, "gfx_of_cu_num")) {
+    const uint32_t count = kb::parse_integer<uint16_t>(arch.name).value_or(0);
+    if (count == 0) arch.refuse(kb::quote(arch.name) + " is not a CU count");
+    rules.gfx_of_cu_num[count] = read_arch(arch);
+  }
   for (const TomlValue& type : entries_in(fields, "types")) {
     rules.types[type.name] = read_type(type);
-    rules.spellings.push_back(type.name);
+    rules.mentioned.push_back(type.name);
   }
   for (const TomlValue& value : entries_in(fields, "defaults")) {
     rules.defaults[value.name] = value.any_scalar();
-    rules.spellings.push_back(value.name);
+    rules.mentioned.push_back(value.name);
   }
   for (const TomlValue& values : entries_in(fields, "drop")) {
     rules.drop[values.name] = values.texts();
-    rules.spellings.push_back(values.name);
+    rules.mentioned.push_back(values.name);
   }
   if (const TomlValue* arch = fields.find("default_gfx")) rules.default_gfx = read_arch(*arch);
   rules.shares_counts = std::ranges::count(texts_in(fields, "retry_without"), "cu_num") != 0;
@@ -113,7 +139,7 @@ void check_columns(const TomlValue& fields, const OpSpec& op) {
   for (const auto* names : {&op.rules.key, &op.rules.kernel_columns}) {
     for (const std::string& name : *names) {
       const std::string lower = kb::to_lower(name);
-      if (lower == "gfx" || lower == "cu_num")
+      if (lower == "gfx" || lower == "cu_num" || op.rules.is_target_column(name))
         mention.refuse(name + " is part of every key already");
       if (lower.empty() || !seen.insert(lower).second) {
         mention.refuse("the column " + kb::quote(name) + " has no name, or is named twice");
@@ -143,11 +169,14 @@ void require_integers(const TomlValue& fields, OpSpec& op) {
 
 }  // namespace
 
+tuning::Rules default_rules() { return read_rules({}); }
+
 OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
   const TomlValue fields = with_shared_keys(own_fields, entries_in(root, "every_op"));
-  fields.allow_only({"name", "tables", "key", "matrix", "round", "retry_without", "kernel_columns",
-                     "kernel", "default_kernel", "default_gfx", "types", "defaults", "drop",
-                     "no_kernel", "ignore_columns", "blank_matches_any", "optional", "provider"});
+  std::vector<std::string_view> keys = {"name",          "tables", "matrix",         "round",
+                                        "retry_without", "kernel", "default_kernel", "provider"};
+  keys.insert(keys.end(), table_keys.begin(), table_keys.end());
+  fields.allow_only(keys);
   OpSpec op = {.name = read_name(fields.get("name")),
                .place = fields.place,
                .tables = patterns_in(fields, "tables", Use::text, "op"),
@@ -156,6 +185,7 @@ OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
                .kernel = pattern_in(fields, "kernel", Use::text)};
   if (op.is_tuned && fields.find("matrix")) fields.refuse("an op has tables or a matrix, not both");
   if (op.is_tuned) {
+    fields.get("key");  // required
     op.rules = read_rules(fields);
     op.mentions = read_mentions(fields);
   } else {
@@ -172,12 +202,12 @@ OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
     op.default_kernel_place = name->place;
   }
 
-  std::vector<std::string>& spellings = op.rules.spellings;
-  spellings.insert(spellings.end(), op.kernel.names().begin(), op.kernel.names().end());
+  std::vector<std::string>& mentioned = op.rules.mentioned;
+  mentioned.insert(mentioned.end(), op.kernel.names().begin(), op.kernel.names().end());
   for (const TomlValue& entry : items_in(fields, "provider")) {
     const Provider& provider = op.providers.emplace_back(read_provider(entry, op.is_tuned));
     for (const Pattern* pattern : provider.patterns()) {
-      std::ranges::copy_if(pattern->names(), std::back_inserter(spellings),
+      std::ranges::copy_if(pattern->names(), std::back_inserter(mentioned),
                            [&](const std::string& name) { return !provider.has_group(name); });
     }
   }

@@ -22,8 +22,8 @@ Project open_project(fs::path path, const std::optional<std::string>& root,
   if (fs::is_directory(path)) path /= "aot.toml";
   if (root && !fs::is_directory(*root)) throw kb::Error(*root, "--root is not a folder");
   const kb::MappedFile file(path);
-  return {parse_manifest(file.bytes(), path, diagnostics),
-          root.value_or(path.has_parent_path() ? path.parent_path() : "."), path,
+  const fs::path folder = root.value_or(path.has_parent_path() ? path.parent_path() : ".");
+  return {parse_manifest(file.bytes(), path, folder, diagnostics), folder, path,
           std::string(file.bytes())};
 }
 
@@ -43,19 +43,8 @@ Project open_built_in_project(const fs::path& cache_folder, kb::Diagnostics& dia
 }
 
 Project open_aiter_preset(const fs::path& root, kb::Diagnostics& diagnostics) {
-  if (!fs::is_directory(root / "aiter/configs")) {
-    throw kb::Error(root, "this has no aiter/configs; --root must be a checkout of ROCm/aiter");
-  }
-  Manifest manifest =
-      parse_manifest(embedded_file("tuning/presets/aiter.toml"), "aiter.toml", diagnostics);
-  // A checkout may lack a column that the preset knows, and that is no typo of the user's.
-  for (OpSpec& op : manifest.ops) op.mentions.clear();
-  if (!fs::is_directory(root / "hsa")) {
-    diagnostics.warning(root, "there is no hsa/ here, so the bundle will hold tables alone");
-    manifest.objects.clear();
-    for (OpSpec& op : manifest.ops) op.providers = {Provider{.kind = Provider::Kind::external}};
-  }
-  return {std::move(manifest), root};
+  const std::string_view text = embedded_file("tuning/presets/aiter.toml");
+  return {parse_manifest(text, "aiter.toml", root, diagnostics), root};
 }
 
 }  // namespace aot

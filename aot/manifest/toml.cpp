@@ -112,7 +112,7 @@ const TomlValue& TomlValue::get(std::string_view key) const {
   return *value;
 }
 
-void TomlValue::allow_only(std::initializer_list<std::string_view> keys) const {
+void TomlValue::allow_only(const std::vector<std::string_view>& keys) const {
   for (const TomlValue& entry : entries()) {
     if (std::ranges::count(keys, entry.name) != 0) continue;
     const auto distance = [&](std::string_view key) {

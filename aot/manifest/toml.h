@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,7 +30,7 @@ struct TomlValue {
 
   const TomlValue* find(std::string_view key) const;
   const TomlValue& get(std::string_view key) const;
-  void allow_only(std::initializer_list<std::string_view> keys) const;
+  void allow_only(const std::vector<std::string_view>& keys) const;
 
   [[noreturn]] void refuse(const std::string& why) const;
 };

@@ -152,7 +152,8 @@ void check_mentions(const Manifest& manifest,
         return kb::to_lower(entry.first) == column;
       };
       may_exist[mention] |= is_unknown || tables->second->columns.contains(column) ||
-                            std::ranges::any_of(op.rules.defaults, is_default);
+                            std::ranges::any_of(op.rules.defaults, is_default) ||
+                            tuning::find_name(op.rules.optional_columns, column) != nullptr;
     }
   }
   for (const auto& [mention, exists] : may_exist) {

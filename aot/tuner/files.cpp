@@ -20,16 +20,20 @@ namespace {
 
 namespace fs = std::filesystem;
 using Cells = std::span<const std::string_view>;
-using Names = std::vector<std::string>;
+using tuning::Names;
 
 const Names shape_columns = {"M", "N", "K"};
-const Names table_columns = {"gfx", "cu_num", "M", "N", "K", "kernelName", "us"};
-const Names time_column = {"us"};
+
+Names table_columns(const tuning::Rules& rules) {
+  return {rules.gfx_column, rules.cu_num_column, "M", "N", "K", rules.kernel_columns.front(),
+          rules.time_column};
+}
 
 class Sheet {
  public:
-  Sheet(std::string_view bytes, const std::string& path, const Names& columns)
-      : csv_(bytes, path, columns, diagnostics_), reader_(csv_, time_column) {}
+  Sheet(std::string_view bytes, const std::string& path, const Names& columns,
+        const Names& measurements = {})
+      : csv_(bytes, path, columns, diagnostics_), reader_(csv_, measurements) {}
 
   const tuning::Csv& csv() const { return csv_; }
 
@@ -64,8 +68,8 @@ class Sheet {
 };
 
 // Cells of other columns described the old kernel, so they are left blank.
-std::string format_row(const tuning::Csv& csv, const kb::Target& target, const Tuned& row,
-                       char decimal_mark) {
+std::string format_row(const tuning::Csv& csv, const Names& columns, const kb::Target& target,
+                       const Tuned& row, char decimal_mark) {
   std::string us = fmt::format("{:.2f}", std::max(row.us, 0.01));
   std::ranges::replace(us, '.', decimal_mark);
   const Names values = {target.arch,
@@ -76,27 +80,28 @@ std::string format_row(const tuning::Csv& csv, const kb::Target& target, const T
                         row.kernel,
                         us};
   Names cells(csv.header().size());
-  for (size_t i = 0; i < values.size(); ++i)
-    cells[csv.find_column(table_columns[i]).value()] = values[i];
+  for (size_t i = 0; i < values.size(); ++i) cells[csv.find_column(columns[i]).value()] = values[i];
   return kb::join(cells, std::string(1, csv.delimiter()));
 }
 
 std::string updated_text(const std::string& path, const kb::Target& target,
-                         const std::string& default_gfx, std::span<const Tuned> rows) {
+                         const tuning::Rules& rules, std::span<const Tuned> rows) {
   std::string text = fs::exists(path) ? kb::decode_text(kb::MappedFile(path).bytes(), path) : "";
-  if (kb::trim(text).empty()) text = kb::join(table_columns, ",");
+  const Names columns = table_columns(rules);
+  if (kb::trim(text).empty()) text = kb::join(columns, ",");
   if (text.ends_with('\n')) text.pop_back();
-  Sheet sheet(text, path, table_columns);
+  Sheet sheet(text, path, columns, {rules.time_column});
 
   using Key = std::array<int64_t, 3>;
   std::multimap<Key, std::pair<size_t, size_t>> old_rows;  // the target's: first line, and how many
   char decimal_mark = '.';
   sheet.for_each_row([&](Cells cells, uint32_t line) {
-    if (sheet.csv().delimiter() != ',' && sheet.text(cells, "us").find(',') != kb::Bytes::npos) {
+    if (sheet.csv().delimiter() != ',' &&
+        sheet.text(cells, rules.time_column).find(',') != kb::Bytes::npos) {
       decimal_mark = ',';
     }
-    if (sheet.number(cells, "cu_num") != target.cu_count ||
-        tuning::arch_of_row(sheet.text(cells, "gfx"), target.cu_count, default_gfx) !=
+    if (sheet.number(cells, rules.cu_num_column) != target.cu_count ||
+        tuning::arch_of_row(sheet.text(cells, rules.gfx_column), target.cu_count, rules) !=
             target.arch) {
       return;
     }
@@ -113,7 +118,7 @@ std::string updated_text(const std::string& path, const kb::Target& target,
       for (size_t i = 0; i < old->second.second; ++i) lines.at(old->second.first + i).clear();
     }
     (first != end ? lines[first->second.first] : lines.emplace_back()) =
-        format_row(sheet.csv(), target, row, decimal_mark) + "\n";
+        format_row(sheet.csv(), columns, target, row, decimal_mark) + "\n";
   }
   return kb::join(lines, "");
 }
@@ -142,19 +147,18 @@ std::vector<Shape> read_shapes(const std::string& path) {
   return shapes;
 }
 
-void check_table(const std::string& path, const kb::Target& target,
-                 const std::string& default_gfx) {
-  updated_text(path, target, default_gfx, {});
+void check_table(const std::string& path, const kb::Target& target, const tuning::Rules& rules) {
+  updated_text(path, target, rules, {});
   const kb::AtomicFile never_committed(path);
 }
 
-void update_table(const std::string& path, const kb::Target& target, const std::string& default_gfx,
+void update_table(const std::string& path, const kb::Target& target, const tuning::Rules& rules,
                   std::span<const Tuned> rows) {
   // The lock is on the folder, since the file is replaced. Not every file system has locks.
   const fs::path table = fs::weakly_canonical(fs::absolute(path));
   const kb::Descriptor folder(open(table.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (folder) flock(folder.get(), LOCK_EX);
-  kb::write_file(table, updated_text(path, target, default_gfx, rows));
+  kb::write_file(table, updated_text(path, target, rules, rows));
 }
 
 }  // namespace aot

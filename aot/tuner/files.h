@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "aot/tuner/tuner.h"
+#include "tuning/tables/rules.h"
 
 namespace aot {
 
@@ -15,11 +16,11 @@ constexpr size_t max_shapes = 65536;
 std::vector<Shape> read_shapes(const std::string& path);
 
 // Throws if update_table() would.
-void check_table(const std::string& path, const kb::Target& target, const std::string& default_gfx);
+void check_table(const std::string& path, const kb::Target& target, const tuning::Rules& rules);
 
 // Replaces the target's rows for these shapes, or adds them, and leaves every other line as it is.
 // The table need not exist. Tuners on several GPUs may update one table at once.
-void update_table(const std::string& path, const kb::Target& target, const std::string& default_gfx,
+void update_table(const std::string& path, const kb::Target& target, const tuning::Rules& rules,
                   std::span<const Tuned> rows);
 
 }  // namespace aot

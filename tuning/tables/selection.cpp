@@ -34,16 +34,16 @@ std::vector<uint64_t> positions(const Tables& tables, const Rules& rules) {
   std::vector<uint64_t> order(tables.rows.size());
   std::iota(order.begin(), order.end(), 0);
   if (!rules.blank_matches_any) return order;
-  std::ranges::stable_sort(order, {}, [&](uint64_t row) { return tables.rows[row].us; });
+  std::ranges::stable_sort(order, {}, [&](uint64_t row) { return tables.rows[row].time; });
   std::vector<uint64_t> position(order.size());
   for (uint64_t i = 0; i < order.size(); ++i) position[order[i]] = i;
   return position;
 }
 
-void report_duplicate(const Tables& tables, const Row& loser, const Row& winner,
+void report_duplicate(const Tables& tables, const Rules& rules, const Row& loser, const Row& winner,
                       kb::Diagnostics& diagnostics) {
-  const auto time = [](const Row& row) {
-    return std::isinf(row.us) ? "unmeasured" : fmt::format("us={}", row.us);
+  const auto time = [&](const Row& row) {
+    return std::isinf(row.time) ? "unmeasured" : fmt::format("{}={}", rules.time_column, row.time);
   };
   diagnostics.strict_warning(
       tables.place(loser),
@@ -68,7 +68,7 @@ std::vector<SelectedRow> select_rows(const Tables& tables, const Rules& rules,
     if (!level) continue;
     claims.push_back({&row, *level});
     Claim& held = best[row.key];
-    if (!held.row || std::pair(*level, row.us) < std::pair(held.precedence, held.row->us)) {
+    if (!held.row || std::pair(*level, row.time) < std::pair(held.precedence, held.row->time)) {
       held = claims.back();
     }
   }
@@ -84,7 +84,7 @@ std::vector<SelectedRow> select_rows(const Tables& tables, const Rules& rules,
       const size_t number = row - tables.rows.data();
       selected.push_back({row, needs_ranks ? level * position.size() + position[number] : 0});
     } else if (diagnostics && level == winner.precedence && row->target == winner.row->target) {
-      report_duplicate(tables, *row, *winner.row, *diagnostics);
+      report_duplicate(tables, rules, *row, *winner.row, *diagnostics);
     }
   }
   return selected;

@@ -14,27 +14,6 @@
 namespace tuning {
 namespace {
 
-using Names = std::vector<std::string>;
-
-const Names usual_measurements = {"us",   "us1",  "us2",      "tflops",   "bw",
-                                  "err1", "err2", "errRatio", "err_ratio"};
-const Names usual_spellings = {"kernelName", "kernelName1", "kernelName2",
-                               "kernelId",   "splitK",      "scaleAB"};
-
-const std::string* find_name(const Names& names, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      names, [&](const std::string& other) { return kb::equal_ignoring_case(other, name); });
-  return found != names.end() ? &*found : nullptr;
-}
-
-template <typename Value>
-std::optional<Value> find_by_name(const std::map<std::string, Value>& map, std::string_view name) {
-  for (const auto& [other, value] : map) {
-    if (kb::equal_ignoring_case(other, name)) return value;
-  }
-  return std::nullopt;
-}
-
 // Where a column's cells come from in one file.
 struct Source {
   std::string name;
@@ -48,7 +27,7 @@ struct Source {
 };
 
 struct Columns {
-  Source gfx, cu_num, us;
+  Source gfx, cu_num, time;
   std::vector<Source> key, config, kernels;
   std::vector<std::pair<Source, Names>> drop;
 };
@@ -63,7 +42,7 @@ class Reader {
         spellings_.push_back(name);
       }
     }
-    for (const Names* names : {&rules.spellings, &usual_spellings}) {
+    for (const Names* names : {&rules.mentioned, &rules.other_spellings}) {
       spellings_.insert(spellings_.end(), names->begin(), names->end());
     }
     tables_.schema.config = rules.kernel_columns;
@@ -86,12 +65,12 @@ class Reader {
 
  private:
   void add_config_column(const std::string& name) {
-    static const Names target_columns = {"", "gfx", "cu_num"};
-    for (const Names* names : {&target_columns, &rules_.key, &rules_.ignored_columns,
-                               &std::as_const(tables_.schema.config)}) {
+    if (name.empty() || rules_.is_target_column(name)) return;
+    for (const Names* names :
+         {&rules_.key, &rules_.ignored_columns, &std::as_const(tables_.schema.config)}) {
       if (find_name(*names, name) != nullptr) return;
     }
-    if (!find_name(usual_measurements, name) || find_name(rules_.spellings, name)) {
+    if (!find_name(rules_.measurements, name) || find_name(rules_.mentioned, name)) {
       tables_.schema.config.push_back(name);
     }
   }
@@ -114,7 +93,8 @@ class Reader {
       return Source{name, csv.find_column(name), find_by_name(rules_.defaults, name).value_or(""),
                     is_kernel ? kb::ColumnType::text : find_by_name(rules_.types, name)};
     };
-    Columns columns = {source("gfx"), source("cu_num"), source("us")};
+    Columns columns = {source(rules_.gfx_column), source(rules_.cu_num_column),
+                       source(rules_.time_column)};
     for (const auto& name : rules_.key) columns.key.push_back(source(name));
     for (const auto& name : tables_.schema.config) columns.config.push_back(source(name));
     for (const auto& name : rules_.kernel_columns) columns.kernels.push_back(source(name));
@@ -128,7 +108,7 @@ class Reader {
       std::string letters = kb::to_lower(name);
       std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
       const bool is_count = letters == "cunum" || letters == "numcu" || letters == "cucount";
-      const char* const meant = is_count ? "cu_num" : "gfx";
+      const std::string& meant = is_count ? rules_.cu_num_column : rules_.gfx_column;
       if ((is_count || letters == "arch" || letters == "gfx") && !csv.find_column(meant)) {
         diagnostics_.strict_warning(
             file, fmt::format("the column {} does not choose a row's target; only "
@@ -163,7 +143,7 @@ class Reader {
     add_config_columns(csv);
     for (const std::string& name : csv.header()) tables_.columns.insert(kb::to_lower(name));
     const Columns columns = find_columns(csv);
-    const CellReader reader(csv, usual_measurements);
+    const CellReader reader(csv, rules_.measurements);
     warn_of_ambiguous_commas(csv, columns, reader);
     choice_numbers_.clear();
     for (const Csv::Record& record : csv.records()) {
@@ -179,7 +159,7 @@ class Reader {
                                 .choice = read_choice(columns, reader, cells),
                                 .file = file,
                                 .line = record.line,
-                                .us = reader.time(columns.us.in(cells), "us")});
+                                .time = reader.time(columns.time.in(cells), columns.time.name)});
       } catch (const kb::Error& error) {
         diagnostics_.error(csv.place(record.line), error.what());
       }
@@ -190,15 +170,15 @@ class Reader {
                          std::span<const std::string_view> cells) {
     kb::Target target;
     if (const std::string_view cell = columns.cu_num.in(cells); !is_missing(cell)) {
-      const auto count = std::get<int64_t>(reader.key(cell, "cu_num", kb::ColumnType::integer));
+      const auto count =
+          std::get<int64_t>(reader.key(cell, rules_.cu_num_column, kb::ColumnType::integer));
       if (count < 0 || count > kb::max_cu_count) {
-        throw kb::Error(fmt::format("cu_num is {}, which no GPU has", count));
+        throw kb::Error(fmt::format("{} is {}, which no GPU has", rules_.cu_num_column, count));
       }
       target.cu_count = static_cast<uint32_t>(count);
     }
     const std::string_view gfx = columns.gfx.in(cells);
-    if (gfx.empty() || gfx != last_arch_)
-      last_arch_ = arch_of_row(gfx, target.cu_count, rules_.default_gfx);
+    if (gfx.empty() || gfx != last_arch_) last_arch_ = arch_of_row(gfx, target.cu_count, rules_);
     target.arch = last_arch_;
     return target;
   }
@@ -297,24 +277,23 @@ class Reader {
 
 }  // namespace
 
-std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const std::string& default_gfx) {
+std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const Rules& rules) {
   // Merging tables in pandas fills an absent gfx or cu_num with 0.
   if (!is_missing(gfx) && gfx != "0" && gfx != "0.0") {
     const kb::Gpu gpu = kb::parse_gpu(gfx);
     if (gpu.cu_count != 0 || kb::is_generic(gpu.id.arch)) {
-      throw kb::Error("gfx is " + kb::quote(gfx) + ", which is not the arch of a GPU");
+      throw kb::Error(rules.gfx_column + " is " + kb::quote(gfx) +
+                      ", which is not the arch of a GPU");
     }
     return gpu.id.arch;
   }
   if (cu_count == 0) return "";
-  // Tables from before there was a gfx column were tuned on these three GPUs.
-  if (cu_count == 80 || cu_count == 304) return "gfx942";
-  if (cu_count == 256) return "gfx950";
-  if (!default_gfx.empty()) return default_gfx;
+  if (rules.gfx_of_cu_num.contains(cu_count)) return rules.gfx_of_cu_num.at(cu_count);
+  if (!rules.default_gfx.empty()) return rules.default_gfx;
   throw kb::Error(
-      fmt::format("the row has no gfx, and {} CUs do not tell which arch it is for: add "
-                  "a gfx column, or set the op's default_gfx",
-                  cu_count));
+      fmt::format("the row has no {0}, and {1} CUs do not tell which arch it is for: add "
+                  "a {0} column, or set the op's default_gfx",
+                  rules.gfx_column, cu_count));
 }
 
 Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics) {

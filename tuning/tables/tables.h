@@ -4,33 +4,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
-#include <map>
-#include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "loader/format/model/schema.h"
 #include "loader/gpu/target.h"
 #include "support/host/diagnostics.h"
+#include "tuning/tables/rules.h"
 
 namespace tuning {
-
-// How to read an op's tables. Columns are matched in any case, and keep the spelling given here.
-struct Rules {
-  std::vector<std::string> key;
-  std::vector<std::string> kernel_columns;
-  std::vector<std::string> ignored_columns;  // beside the usual measurements
-  std::vector<std::string> spellings;        // other columns that the manifest mentions
-  std::map<std::string, kb::ColumnType> types;
-  std::map<std::string, std::string> defaults;           // for a file that lacks the column
-  std::map<std::string, std::vector<std::string>> drop;  // rows with such a cell are left out
-  std::vector<std::string> no_kernel;  // words in a kernel column that stand for a blank
-  std::string default_gfx;
-  bool blank_matches_any = false;
-  bool shares_counts = false;  // a row also serves its arch's other CU counts, after their own rows
-};
 
 struct TableFile {
   std::filesystem::path path;
@@ -50,7 +33,7 @@ struct Row {
   uint32_t choice = 0;
   uint32_t file = 0;
   uint32_t line = 0;
-  double us = std::numeric_limits<double>::infinity();
+  double time = std::numeric_limits<double>::infinity();
 };
 
 struct Tables {
@@ -69,7 +52,7 @@ struct Tables {
 
 // The arch that a row serves, or nothing for all. Throws an Error, with no place, if it cannot
 // tell.
-std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const std::string& default_gfx);
+std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const Rules& rules);
 
 // Reports every file and row that cannot be read, and leaves it out.
 Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics);

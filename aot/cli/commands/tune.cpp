@@ -74,9 +74,10 @@ void refuse_to_replace_an_input(const std::string& output, const TuneFlags& flag
   }
 }
 
-std::string default_gfx_of(const Project& project, const std::string& name) {
+tuning::Rules rules_of(const Project& project, const std::string& name) {
   const auto op = std::ranges::find(project.manifest.ops, name, &OpSpec::name);
-  return op != project.manifest.ops.end() ? op->rules.default_gfx : "";
+  return op != project.manifest.ops.end() && !op->rules.kernel_columns.empty() ? op->rules
+                                                                               : default_rules();
 }
 
 Exit run_tuner(const TuneFlags& flags) {
@@ -94,15 +95,15 @@ Exit run_tuner(const TuneFlags& flags) {
   for (const auto& output : {flags.compile.trace, flags.compile.compile_commands}) {
     if (output) refuse_to_replace_an_input(*output, flags, project);
   }
-  const std::string default_gfx = default_gfx_of(project, flags.op);
-  check_table(flags.output, target, default_gfx);
+  const tuning::Rules rules = rules_of(project, flags.op);
+  check_table(flags.output, target, rules);
 
   options.root = project.root;
   const std::vector<Tuned> rows =
       tune({project, flags.op, target, shapes, flags.kernels, options}, [&](const Tuned& row) {
         if (!flags.json) print_row(row);
       });
-  update_table(flags.output, target, default_gfx, rows);
+  update_table(flags.output, target, rules, rows);
   if (flags.json) {
     print_json([&](Json& json) { json.object([&] { write_report(json, target, rows); }); });
   } else {

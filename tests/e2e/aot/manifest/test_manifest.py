@@ -151,3 +151,27 @@ def test_a_column_that_every_op_names_need_be_in_only_one(aot):
     )
     for profile in (0, 1):
         aot("build", "--targets", "gfx942", "--strict", "--profile", profile)
+
+
+def test_a_manifest_may_have_conventions_of_its_own(aot):
+    table = "isa,cores,M,N,K,kernelName,ms,watts,us,TILE\n"
+    table += ",104,1,1,1,slow,2,300,5,8\n,104,1,1,1,quick,1,300,6,8\ngfx950,64,1,1,1,b,1,300,7,8\n"
+    op = 'gfx_column = "isa"\ncu_num_column = "cores"\ntime_column = "ms"\nspellings = ["Tile"]\n'
+    gemm_project(aot, table, op=op + 'measurements = ["watts"]\ngfx_of_cu_num = { 104 = "gfx90a" }')
+    assert aot.json("build", "--targets", "all")["targets"] == ["gfx90a:104", "gfx950:64"]
+    row = lookup(aot, "gfx90a:104", M=1, N=1, K=1)["row"]
+    assert row == {"M": "1", "N": "1", "K": "1", "kernelName": "quick", "Tile": "8", "us": "6"}
+
+
+def test_a_folder_is_the_first_of_its_paths_that_is_there(aot):
+    text = OP.replace("t.csv", "{folders.data}/t.csv") + "provider = [{ external = true }]\n"
+    text += '[folders.data]\npaths = ["new", "old"]\nhint = "fetch the data"\n'
+    aot.write("aot.toml", text)
+    errors = messages(aot("build", "--targets", "gfx942", status=1), "error")
+    assert errors == [".: this has no new or old; fetch the data"]
+    for folder in ("old", "new"):
+        aot.write(f"{folder}/t.csv", f"M,dtype,kernelName\n1,fp8,{folder}\n")
+        aot("build", "--targets", "gfx942", "--strict")
+        assert lookup(aot, "gfx942", M=1, dtype="fp8")["row"]["kernelName"] == folder
+    aot.write("aot.toml", text.replace("{folders.data}", "{folders.date}"))
+    assert "aot.toml:4: error" in aot("build", "--targets", "gfx942", status=1).stderr
