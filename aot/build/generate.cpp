@@ -146,8 +146,8 @@ GeneratedFiles run_generate_steps(const Project& project, const CompileOptions& 
 Project with_generated_files(Project project, const GeneratedFiles& generated,
                              kb::Diagnostics& diagnostics) {
   if (generated.folders.empty()) return project;
-  project.manifest =
-      parse_manifest(project.manifest_text, project.manifest_path, diagnostics, generated.folders);
+  project.manifest = parse_manifest(project.manifest_text, project.manifest_path, project.root,
+                                    diagnostics, generated.folders);
   return project;
 }
 

@@ -61,9 +61,10 @@ void write_report(Json& json, const kb::Target& target, const std::vector<Tuned>
   });
 }
 
-std::string default_gfx_of(const Project& project, const std::string& name) {
+tuning::Rules rules_of(const Project& project, const std::string& name) {
   const auto op = std::ranges::find(project.manifest.ops, name, &OpSpec::name);
-  return op != project.manifest.ops.end() ? op->rules.default_gfx : "";
+  return op != project.manifest.ops.end() && !op->rules.kernel_columns.empty() ? op->rules
+                                                                               : default_rules();
 }
 
 Exit run_tuner(const TuneFlags& flags, kb::Diagnostics& diagnostics) {
@@ -82,8 +83,8 @@ Exit run_tuner(const TuneFlags& flags, kb::Diagnostics& diagnostics) {
                      {options.trace, "trace"},
                      {options.compile_commands, "list of commands"}},
                     {flags.shapes, flags.output, project.manifest_path});
-  const std::string default_gfx = default_gfx_of(project, flags.op);
-  check_table(flags.output, target, default_gfx);
+  const tuning::Rules rules = rules_of(project, flags.op);
+  check_table(flags.output, target, rules);
 
   options.root = project.root;
   const std::vector<Tuned> rows =
@@ -91,7 +92,7 @@ Exit run_tuner(const TuneFlags& flags, kb::Diagnostics& diagnostics) {
            [&](const Tuned& row) {
              if (!flags.json) print_row(row);
            });
-  update_table(flags.output, target, default_gfx, rows);
+  update_table(flags.output, target, rules, rows);
   if (flags.json) {
     print_json([&](Json& json) { json.object([&] { write_report(json, target, rows); }); });
   } else {
