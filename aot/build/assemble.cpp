@@ -6,6 +6,7 @@
 
 #include "aot/job/check.h"
 #include "aot/messages.h"
+#include "loader/format/model/table.h"
 #include "support/host/parallel.h"
 
 namespace aot {
@@ -24,7 +25,7 @@ void choose_in_unit(bundler::Kernel& unit, const std::vector<const JobResult*>& 
     unit.symbol = choose_symbol({.kernel = unit.symbol}, all);
   } else {
     const std::vector<std::string> named = all.size() == 1 ? all : kernels_named(unit.name, all);
-    unit.symbol = named.size() == 1 ? named.front() : std::string(kb::layout::several_kernels);
+    unit.symbol = named.size() == 1 ? named.front() : std::string(kb::several_kernels);
   }
   if (std::ranges::count(all, unit.symbol) > 1) {
     throw kb::Error("several of its files have the kernel " + kb::quote(unit.symbol));

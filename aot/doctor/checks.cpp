@@ -128,14 +128,15 @@ Finding check_tables(kb::Bundle& bundle, const kb::Gpu& gpu) {
   for (const std::string& op : path.op_names()) {
     const kb::Route route(path, bundle.modules(), op, gpu, false);
     uint64_t own_rows = 0;
-    for (const kb::Table& table : route.own_tables()) {
+    for (const kb::ServedTable& served : route.own_tables()) {
+      const kb::Table& table = served.table();
       own_rows += table.size();
       for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
         const kb::KernelRecord record = table.kernel(kernel);
         for (const std::string_view object : record.objects()) path.find_objects(gpu, object);
       }
     }
-    const auto has_rows = [](const kb::Table& table) { return table.size() != 0; };
+    const auto has_rows = [](const kb::ServedTable& other) { return other.table().size() != 0; };
     if (own_rows == 0 && std::ranges::any_of(route.other_counts(), has_rows)) {
       tuned_elsewhere.push_back(op);
     }

@@ -307,8 +307,8 @@ std::vector<Mention> read_mentions(const TomlValue& fields) {
 void check_columns(const TomlValue& fields, const OpSpec& op) {
   const TomlValue* const key = fields.find(op.is_tuned ? "key" : "matrix");
   const TomlValue& mention = key != nullptr ? *key : fields;
-  if (op.rules.key.size() > kb::layout::max_key_columns) {
-    mention.refuse(fmt::format("a key may have at most {} columns", kb::layout::max_key_columns));
+  if (op.rules.key.size() > kb::max_key_columns) {
+    mention.refuse(fmt::format("a key may have at most {} columns", kb::max_key_columns));
   }
   std::set<std::string> seen;
   for (const auto* names : {&op.rules.key, &op.rules.kernel_columns}) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "aot/manifest/pattern.h"
+#include "loader/format/model/objects.h"
 #include "loader/format/model/schema.h"
-#include "loader/format/v1/object_directory.h"
 #include "support/host/diagnostics.h"
 #include "tuning/tables/tables.h"
 

@@ -98,8 +98,8 @@ void check_rounding_rule(const TomlValue& rule) { with_rule({kb::Step{}}, rule, 
 
 std::vector<kb::Step> read_steps(const TomlValue& op, Key key, const TomlValue* rules) {
   const auto check_size = [&](size_t steps) {
-    if (steps <= kb::layout::max_steps) return;
-    op.refuse(fmt::format("a lookup may make at most {} tries", kb::layout::max_steps));
+    if (steps <= kb::max_steps) return;
+    op.refuse(fmt::format("a lookup may make at most {} tries", kb::max_steps));
   };
   std::vector<kb::Step> roundings = {kb::Step{}};
   if (const TomlValue* round = op.find("round")) {

@@ -40,7 +40,8 @@ Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, ui
   if (answer.match == KB_MATCH_NONE) return answer;
 
   const kb::ServedTable& table = kb::ServedTable::of(facts.row);
-  if (answer.match != KB_MATCH_DEFAULT) answer.cells = cells_of(table, facts.row.private_row);
+  if (answer.match != KB_MATCH_DEFAULT)
+    answer.cells = cells_of(table.table(), facts.row.private_row);
   while (const kb::Kernel* kernel = table.kernel_of(facts.row, answer.kernels.size())) {
     const kb::KernelRecord& record = kernel->record();
     answer.kernels.push_back({std::string(record.name),

@@ -27,7 +27,8 @@ class Served {
   }
 
   const kb::Table* table() const {
-    return route_ && !route_->own_tables().empty() ? &route_->own_tables().front() : nullptr;
+    return route_ && !route_->own_tables().empty() ? &route_->own_tables().front().table()
+                                                   : nullptr;
   }
 
   kb_match match(const Key& key) const {

@@ -7,7 +7,7 @@
 #include <llvm/BinaryFormat/MsgPackDocument.h>
 #include <llvm/Object/ELFObjectFile.h>
 
-#include "loader/format/v1/layout.h"
+#include "loader/format/model/header.h"
 #include "loader/gpu/image.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -34,7 +34,7 @@ T checked(llvm::Expected<T> result) {
 
 void check_header(kb::Bytes bytes) {
   if (bytes.empty()) throw kb::Error("the object is empty");
-  if (bytes.starts_with(kb::Bytes(kb::layout::magic.data(), kb::layout::magic.size()))) {
+  if (kb::has_bundle_magic(bytes)) {
     throw kb::Error("this is a bundle already, which `merge` joins with others");
   }
   if (!bytes.starts_with(elf::ElfMagic)) throw kb::Error("not an ELF file");

@@ -141,9 +141,9 @@ class FileScanner {
     const auto [bundle, spool_start] = spool_->read_bundle(bytes);
     for (const OffloadEntry& entry : bundle.entries) {
       if (!is_wanted(entry)) continue;
-      if (entry.size > kb::layout::max_object_size) {
-        throw kb::Error(kb::quote(entry.id), fmt::format("the limit for an object is {} bytes",
-                                                         kb::layout::max_object_size));
+      if (entry.size > kb::max_object_size) {
+        throw kb::Error(kb::quote(entry.id),
+                        fmt::format("the limit for an object is {} bytes", kb::max_object_size));
       }
       const auto read = [spool = spool_, offset = spool_start + entry.offset, size = entry.size] {
         return spool->read(offset, size);

@@ -11,9 +11,10 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "loader/format/model/limits.h"
 #include "loader/format/model/zstd_frame.h"
-#include "loader/format/v1/layout.h"
 #include "support/error.h"
+#include "support/load.h"
 
 namespace bundler {
 namespace {
@@ -44,7 +45,7 @@ kb::Bytes take(kb::Bytes& bytes, uint64_t size) {
 
 template <typename Number>
 uint64_t take(kb::Bytes& bytes) {
-  return kb::layout::load<Number>(std::to_address(take(bytes, sizeof(Number)).begin()));
+  return kb::load<Number>(std::to_address(take(bytes, sizeof(Number)).begin()));
 }
 
 // `start` holds at least the table of entries, and the bundle has at most `room` bytes.
@@ -175,7 +176,7 @@ OffloadBundle read_offload_bundle(kb::Bytes bytes, const Sink& expanded) {
 std::map<std::string, std::string> unbundle(kb::Bytes bytes) {
   std::string expanded;
   const OffloadBundle bundle = read_offload_bundle(bytes, [&](kb::Bytes piece) {
-    if (expanded.append(piece).size() > kb::layout::max_object_size) {
+    if (expanded.append(piece).size() > kb::max_object_size) {
       throw kb::Error("the offload bundle is larger than an object may be");
     }
   });

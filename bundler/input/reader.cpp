@@ -28,7 +28,6 @@ std::shared_ptr<Choice> read_choice(const kb::Table& stored, uint64_t row,
 }
 
 Table read_table(const kb::Table& stored) {
-  using kb::layout::Rows;
   std::vector<Kernel> kernels;
   while (kernels.size() < stored.kernel_count()) {
     kernels.push_back(to_kernel(stored.kernel(kernels.size())));
@@ -37,14 +36,14 @@ Table read_table(const kb::Table& stored) {
   if (stored.default_kernel()) table.default_kernel = kernels[*stored.default_kernel()];
   std::map<uint64_t, std::shared_ptr<const Choice>> choices;
   for (uint64_t number = 0; number < stored.size(); ++number) {
-    const kb::Grid::Row cells = stored.row(number);
-    std::shared_ptr<const Choice>& choice = choices[cells[Rows::choice]];
+    const kb::RowRecord row = stored.row(number);
+    std::shared_ptr<const Choice>& choice = choices[row.choice];
     if (!choice) choice = read_choice(stored, number, kernels);
     table.rows.push_back({.key = stored.key(number),
                           .choice = choice,
-                          .tuned_cu_count = cells.at_most(Rows::tuned_cu_count, kb::max_cu_count),
-                          .is_shared = cells[Rows::is_shared] != 0,
-                          .rank = cells[Rows::rank]});
+                          .tuned_cu_count = row.tuned_cu_count,
+                          .is_shared = row.is_shared,
+                          .rank = row.rank});
   }
   return table;
 }
@@ -61,14 +60,14 @@ Contents read_tables(const kb::BundleFile& file) {
   for (const kb::Target& target : file.targets()) contents.targets.insert(target);
   for (const kb::Variant& variant : file.objects().variants()) contents.variants.insert(variant);
   for (const std::string_view name : file.op_names()) {
-    const std::optional<kb::OpEntry> entry = file.find_op(name);
+    const std::unique_ptr<kb::OpEntry> entry = file.find_op(name);
     if (!entry) throw kb::Error(KB_DAMAGED, file.path(), "the bundle's ops are out of order");
     Op& op = contents.ops[std::string(name)];
     op.schema = entry->schema();
     for (size_t table = 0; table < entry->targets().size(); ++table) {
       // The writer derives the table for an arch's other counts.
       const kb::Target& target = entry->targets()[table];
-      if (target.cu_count != 0) op.tables[target] = read_table(entry->table(table));
+      if (target.cu_count != 0) op.tables[target] = read_table(*entry->table(table));
     }
   }
   return contents;

@@ -34,8 +34,8 @@ void check_object_name(std::string_view name, const std::string& place) {
   const auto refuse = [&](std::string_view why) {
     throw kb::Error(place, fmt::format("{} cannot name an object: {}", kb::quote(name), why));
   };
-  if (name.size() > kb::layout::max_name_size) {
-    refuse(fmt::format("the limit is {} bytes", kb::layout::max_name_size));
+  if (name.size() > kb::max_name_size) {
+    refuse(fmt::format("the limit is {} bytes", kb::max_name_size));
   }
   if (std::ranges::any_of(name, kb::is_control)) refuse("it has a control character");
   for (const std::string_view part : kb::split(name, "/")) {

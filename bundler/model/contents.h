@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "bundler/delta/compress.h"
+#include "loader/format/model/objects.h"
 #include "loader/format/model/schema.h"
-#include "loader/format/v1/object_directory.h"
 #include "loader/gpu/target.h"
 #include "support/host/blob.h"
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "loader/format/model/limits.h"
 #include "loader/format/v1/layout.h"
 #include "support/checksum.h"
 #include "support/error.h"
@@ -58,9 +59,9 @@ uint64_t IndexWriter::text(std::string_view text) {
 }
 
 uint64_t IndexWriter::name(std::string_view name) {
-  if (name.size() > kb::layout::max_name_size) {
+  if (name.size() > kb::max_name_size) {
     throw kb::Error("the name " + kb::quote(name) + " is longer than the limit of " +
-                    std::to_string(kb::layout::max_name_size) + " bytes");
+                    std::to_string(kb::max_name_size) + " bytes");
   }
   return text(name);
 }

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "loader/format/v1/layout.h"
 #include "support/error.h"
 
 namespace bundler {
@@ -192,9 +193,9 @@ uint64_t write_steps(const std::vector<kb::Step>& steps, IndexWriter& index) {
   const auto bits = [](int64_t number) { return static_cast<uint64_t>(number); };
   GridCells grid(layout::Steps::count);
   for (const kb::Step& step : steps) {
-    if (step.bands.size() > layout::max_bands) {
+    if (step.bands.size() > kb::max_bands) {
       throw kb::Error(fmt::format("a try has {} bands of rounding, and the limit is {}",
-                                  step.bands.size(), layout::max_bands));
+                                  step.bands.size(), kb::max_bands));
     }
     GridCells bands(layout::Bands::count);
     for (const kb::Band& band : step.bands) {
@@ -213,14 +214,14 @@ uint64_t write_ops(const std::map<std::string, Op>& ops, IndexWriter& index) {
   for (const auto& [name, op] : ops) {
     GridCells tables(layout::Tables::count);
     const std::map<kb::Target, SortedTable> sorted = sort_tables(op);
-    if (sorted.size() > layout::max_tables) {
+    if (sorted.size() > kb::max_tables) {
       throw kb::Error(fmt::format("{} has tables for {} targets, and the limit is {}",
-                                  kb::quote(name), sorted.size(), layout::max_tables));
+                                  kb::quote(name), sorted.size(), kb::max_tables));
     }
     for (const auto& [target, table] : sorted) {
-      if (table.rows.size() > layout::max_table_rows) {
+      if (table.rows.size() > kb::max_table_rows) {
         throw kb::Error(fmt::format("{} has {} rows for {}, and the limit is {}", kb::quote(name),
-                                    table.rows.size(), target.str(), layout::max_table_rows));
+                                    table.rows.size(), target.str(), kb::max_table_rows));
       }
       TableWriter(op.schema, index).write(target, table, tables);
     }

@@ -7,6 +7,7 @@
 
 #include "bundler/write/index_writer.h"
 #include "bundler/write/op_writer.h"
+#include "loader/format/v1/layout.h"
 #include "support/checksum.h"
 #include "support/error.h"
 
@@ -17,16 +18,15 @@ namespace layout = kb::layout;
 
 // The positions of the objects, in the order of their names and targets.
 std::vector<size_t> sort_objects(const std::vector<Object>& objects) {
-  if (objects.size() > layout::max_objects) {
+  if (objects.size() > kb::max_objects) {
     throw kb::Error(fmt::format("{} objects are more than a bundle's limit of {}", objects.size(),
-                                layout::max_objects));
+                                kb::max_objects));
   }
   for (const Object& object : objects) {
     check_object_name(object.name, "");
-    if (object.data.size > layout::max_object_size) {
+    if (object.data.size > kb::max_object_size) {
       throw kb::Error(fmt::format("{} has {} bytes, and the limit for an object is {}",
-                                  kb::quote(object.name), object.data.size,
-                                  layout::max_object_size));
+                                  kb::quote(object.name), object.data.size, kb::max_object_size));
     }
   }
   std::vector<size_t> order(objects.size());
@@ -128,7 +128,7 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
 WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
   const std::vector<size_t> order = sort_objects(contents.objects);
   WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
-  layout::Header header = {.magic = layout::magic, .version = layout::version};
+  layout::Header header = {.magic = kb::bundle_magic, .version = layout::version};
   const kb::Bytes header_bytes(reinterpret_cast<const char*>(&header), sizeof header);
   file.append(header_bytes);
 
@@ -147,7 +147,7 @@ WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::Atomic
   header.header_checksum =
       kb::checksum(header_bytes.substr(0, offsetof(layout::Header, header_checksum)));
   file.write_at(0, header_bytes);
-  sizes.header_checksum = kb::checksum(header_bytes);
+  sizes.header_checksum = kb::header_id(header_bytes);
   return sizes;
 }
 

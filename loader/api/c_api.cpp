@@ -164,7 +164,7 @@ kb_status kb_read_object(kb_bundle* bundle, const char* target, const char* name
     const auto [file, frame] = bundle->path().find_objects(gpu_or_active(target), name).front();
     const kb_status status =
         check_capacity(buffer, capacity, file->frames().entry(frame).size, size);
-    if (status == KB_OK) file->frames().read(frame, static_cast<char*>(buffer));
+    if (status == KB_OK) file->frames().read_into(frame, static_cast<char*>(buffer));
     return status;
   };
   return guard(read, bundle, name, size);
@@ -231,7 +231,7 @@ kb_status kb_op_misses(kb_op* op, char* buffer, size_t capacity, size_t* size) {
 
 kb_status kb_row_get(const kb_row* row, const char* column, kb_value* out) {
   const auto get = [&] {
-    const kb::Schema& schema = kb::ServedTable::of(*row).schema();
+    const kb::Schema& schema = kb::ServedTable::of(*row).table().schema();
     const char* name = nullptr;
     return kb_row_cell(row, schema.position_of(column), &name, out);
   };
@@ -240,7 +240,7 @@ kb_status kb_row_get(const kb_row* row, const char* column, kb_value* out) {
 
 kb_status kb_row_cell(const kb_row* row, size_t index, const char** column, kb_value* out) {
   const auto get = [&] {
-    const kb::Table& table = kb::ServedTable::of(*row);
+    const kb::Table& table = kb::ServedTable::of(*row).table();
     const kb::Schema& schema = table.schema();
     if (row->match == KB_MATCH_DEFAULT || index >= schema.key.size() + schema.config.size()) {
       return fail(KB_NOT_FOUND, "the row has no such cell");

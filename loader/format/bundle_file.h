@@ -1,70 +1,41 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "loader/format/v1/frame_reader.h"
-#include "loader/format/v1/index.h"
-#include "loader/format/v1/object_directory.h"
-#include "loader/format/v1/table.h"
+#include "loader/format/model/reader.h"
 #include "support/mapped_file.h"
 
 namespace kb {
 
-// An op's rules, and its tables: one for each target, and one with a CU count of 0 for the other
-// counts of each arch. A table that would be empty is left out.
-class OpEntry {
- public:
-  OpEntry(const Index& index, const Grid::Row& op);
-
-  std::string_view name() const { return name_; }
-  const Schema& schema() const { return schema_; }
-  const std::vector<Target>& targets() const { return targets_; }
-  Table table(size_t position) const { return {*index_, schema_, tables_[position]}; }
-
- private:
-  const Index* index_;
-  std::string_view name_;
-  Schema schema_;
-  Grid tables_;
-  std::vector<Target> targets_;
-};
-
-// One .kbundle, read in place. Opening reads the header and the root grid. Thread-safe.
+// One .kbundle of any version that this loader reads. Opening costs the same at any size.
 class BundleFile {
  public:
   explicit BundleFile(const std::string& path);
   BundleFile(std::string name, Bytes bytes);
-  BundleFile(const BundleFile&) = delete;
-  BundleFile& operator=(const BundleFile&) = delete;
 
-  const std::string& path() const { return index_.name(); }
-  const layout::Header& header() const { return header_; }
-  std::string_view project() const { return root_[0].text(layout::Root::name); }
-  uint64_t compression() const { return root_[0][layout::Root::compression]; }
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return bytes_.size(); }
+  uint32_t version() const;
 
-  // What the tables were built for. A bundle of bare objects has none.
-  std::vector<Target> targets() const;
-  std::vector<std::string_view> op_names() const;
-  std::optional<OpEntry> find_op(std::string_view name) const;
-
-  const ObjectDirectory& objects() const { return objects_; }
-  const FrameReader& frames() const { return frames_; }
+  // As in Reader.
+  std::string_view project() const { return reader_->project(); }
+  uint64_t compression() const { return reader_->compression(); }
+  uint64_t index_bytes() const { return reader_->index_bytes(); }
+  std::vector<Target> targets() const { return reader_->targets(); }
+  std::vector<std::string_view> op_names() const { return reader_->op_names(); }
+  std::unique_ptr<OpEntry> find_op(std::string_view name) const { return reader_->find_op(name); }
+  const ObjectDirectory& objects() const { return reader_->objects(); }
+  const FrameReader& frames() const { return reader_->frames(); }
+  void verify_index() const { reader_->verify_index(); }
 
  private:
-  BundleFile(const std::string& path, std::unique_ptr<MappedFile> mapping);
-
-  std::unique_ptr<MappedFile> mapping_;
-  layout::Header header_;
-  Index index_;
-  Grid root_;
-  ObjectDirectory objects_;
-  FrameReader frames_;
-
-  friend void verify(const BundleFile& file);
+  std::string path_;
+  std::unique_ptr<MappedFile> mapping_;  // null if the caller owns the bytes
+  Bytes bytes_;
+  std::unique_ptr<const Reader> reader_;
 };
 
 // Checks every byte, decodes every object, and checks that every row can be read and served.

@@ -1,4 +1,4 @@
-// Reads an ELF file that may be damaged. Both makes of GPU library are given an image with no
+// Reads an ELF file that may be damaged. Both vendors' GPU libraries are given an image with no
 // length, and follow its offsets unchecked, so they are checked here first.
 #pragma once
 
@@ -9,8 +9,8 @@
 
 #include <kbundle/kbundle.h>
 
-#include "loader/format/v1/layout.h"
 #include "support/error.h"
+#include "support/load.h"
 #include "support/mapped_file.h"
 
 namespace kb::elf {
@@ -24,7 +24,7 @@ inline Bytes slice(Bytes image, uint64_t offset, uint64_t size) {
 
 template <typename T>
 T read_at(Bytes image, uint64_t offset) {
-  return layout::load<T>(&slice(image, offset, sizeof(T)).front());
+  return load<T>(&slice(image, offset, sizeof(T)).front());
 }
 
 // `kind` is for the message: "a cubin".

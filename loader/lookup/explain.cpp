@@ -39,7 +39,7 @@ std::string outcome(const kb_row& row) {
     case KB_MATCH_ROUNDED:
       return "a row, after rounding or a retry,";
     case KB_MATCH_BORROWED:
-      return "a row, borrowed from " + ServedTable::of(row).target().str() + ",";
+      return "a row, borrowed from " + ServedTable::of(row).table().target().str() + ",";
     case KB_MATCH_DEFAULT:
       return "only its default kernel";
     default:
@@ -81,7 +81,8 @@ Explanation explain(const SearchPath& path, const std::string& op, const Schema&
                        .target = route.gpu().target(),
                        .tried = keys_to_try(schema, key),
                        .bundle_targets = path.target_names()};
-  for (const Table& table : route.other_counts()) {
+  for (const ServedTable& other : route.other_counts()) {
+    const Table& table = other.table();
     if (table.find(key.data()) && std::ranges::count(facts.held_by, table.target()) == 0) {
       facts.held_by.push_back(table.target());
     }

@@ -31,7 +31,7 @@ const Function& Kernel::load() const {
   }
   const size_t device = runtime().active_device();
   return functions_[device].get([&] {
-    if (!record_.unit_objects.empty() && record_.symbol == layout::several_kernels) {
+    if (!record_.unit_objects.empty() && record_.symbol == several_kernels) {
       throw Error(quote(record_.name) +
                   " is a unit of several kernels: take one by its object and its symbol");
     }
@@ -46,7 +46,7 @@ const Function& Kernel::load() const {
 }
 
 void Kernel::preload() const {
-  if (!is_external() && record_.symbol != layout::several_kernels) load();
+  if (!is_external() && record_.symbol != several_kernels) load();
   for (const std::string_view object : record_.unit_objects) {
     modules_.load_all(runtime().active_device(), object);
   }

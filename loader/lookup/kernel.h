@@ -6,7 +6,7 @@
 
 #include <kbundle/kbundle.h>
 
-#include "loader/format/v1/table.h"
+#include "loader/format/model/table.h"
 #include "loader/lookup/modules.h"
 #include "loader/runtime/runtime.h"
 

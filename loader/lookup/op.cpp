@@ -27,7 +27,7 @@ std::unique_ptr<Route> Op::make_route(const Gpu& gpu) const {
   auto route = std::make_unique<Route>(bundle_.path, bundle_.modules, name_, gpu,
                                        (flags_ & KB_BORROW_NEAREST) != 0);
   uint64_t rows = 0;
-  for (const Table& table : route->own_tables()) rows += table.size();
+  for (const ServedTable& served : route->own_tables()) rows += served.table().size();
   bundle_.log.write(name_ + " has " + std::to_string(rows) + " rows for " + gpu.str());
   return route;
 }

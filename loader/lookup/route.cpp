@@ -31,14 +31,15 @@ const ServedTable& ServedTable::of(const kb_row& row) {
 }
 
 const Kernel& ServedTable::handle(uint64_t number) const {
-  return kernels_[number].get(
-      [&] { return std::make_unique<Kernel>(modules_, kernel(number), target().arch); });
+  return kernels_[number].get([&] {
+    return std::make_unique<Kernel>(*modules_, table_->kernel(number), table_->target().arch);
+  });
 }
 
 const Kernel* ServedTable::kernel_of(const kb_row& row, size_t position) const {
   const std::optional<uint64_t> number = row.match != KB_MATCH_DEFAULT
-                                             ? kernel_number(row.private_row, position)
-                                         : position == 0 ? default_kernel()
+                                             ? table_->kernel_number(row.private_row, position)
+                                         : position == 0 ? table_->default_kernel()
                                                          : std::nullopt;
   return number ? &handle(*number) : nullptr;
 }
@@ -46,45 +47,44 @@ const Kernel* ServedTable::kernel_of(const kb_row& row, size_t position) const {
 Route::Route(const SearchPath& path, Modules& modules, std::string_view op, Gpu gpu, bool borrows)
     : gpu_(std::move(gpu)), borrows_(borrows) {
   path.require_support(gpu_);
-  std::vector<Table> others;
   for (const auto& file : path.files()) {
-    const std::optional<OpEntry> entry = file->find_op(op);
+    const std::unique_ptr<OpEntry> entry = file->find_op(op);
     if (!entry) continue;
     const std::map<uint32_t, size_t> tables = tables_by_count(*entry, gpu_.id);
     // A target's own table already holds the rows that are for every count.
     const auto own = tables.find(tables.contains(gpu_.cu_count) ? gpu_.cu_count : 0);
     if (own != tables.end()) own_.emplace_back(entry->table(own->second), modules);
     for (const auto& [count, table] : tables) {
-      if (count != 0 && count != gpu_.cu_count) others.push_back(entry->table(table));
+      if (count != 0 && count != gpu_.cu_count)
+        other_counts_.emplace_back(entry->table(table), modules);
     }
   }
 
   // Of two that are equally near, the smaller count's choices cannot assume CUs that are not there.
-  std::ranges::stable_sort(others, {}, [&](const Table& table) {
-    const int64_t count = table.target().cu_count;
+  std::ranges::stable_sort(other_counts_, {}, [&](const ServedTable& served) {
+    const int64_t count = served.table().target().cu_count;
     return std::pair(std::abs(count - gpu_.cu_count), count);
   });
-  for (Table& table : others) other_counts_.emplace_back(std::move(table), modules);
 }
 
 kb_row Route::fall_back(const kb_value* key) const {
   if (borrows_) {
-    for (const ServedTable& table : other_counts_) {
-      if (const auto hit = table.find(key)) {
-        return {KB_MATCH_BORROWED, table.target().cu_count, &table, hit.row};
+    for (const ServedTable& served : other_counts_) {
+      if (const auto hit = served.table().find(key)) {
+        return {KB_MATCH_BORROWED, served.table().target().cu_count, &served, hit.row};
       }
     }
   }
-  for (const ServedTable& table : own_) {
-    if (table.default_kernel()) return {KB_MATCH_DEFAULT, 0, &table, 0};
+  for (const ServedTable& served : own_) {
+    if (served.table().default_kernel()) return {KB_MATCH_DEFAULT, 0, &served, 0};
   }
   return {KB_MATCH_NONE, 0, nullptr, 0};
 }
 
 void Route::preload() const {
-  const auto load_all = [](const ServedTable& table) {
-    for (uint64_t number = 0; number < table.kernel_count(); ++number) {
-      table.handle(number).preload();
+  const auto load_all = [](const ServedTable& served) {
+    for (uint64_t number = 0; number < served.table().kernel_count(); ++number) {
+      served.handle(number).preload();
     }
   };
   std::ranges::for_each(own_, load_all);

@@ -7,7 +7,7 @@
 
 #include <kbundle/kbundle.h>
 
-#include "loader/format/v1/table.h"
+#include "loader/format/model/table.h"
 #include "loader/lookup/kernel.h"
 #include "loader/lookup/search_path.h"
 #include "support/lazy.h"
@@ -15,18 +15,20 @@
 namespace kb {
 
 // A table, with a handle for each of its kernels that has been asked for.
-class ServedTable : public Table {
+class ServedTable {
  public:
-  ServedTable(Table table, Modules& modules)
-      : Table(std::move(table)), modules_(modules), kernels_(kernel_count()) {}
+  ServedTable(std::unique_ptr<const Table> table, Modules& modules)
+      : table_(std::move(table)), modules_(&modules), kernels_(table_->kernel_count()) {}
 
   static const ServedTable& of(const kb_row& row);
 
+  const Table& table() const { return *table_; }
   const Kernel& handle(uint64_t number) const;
   const Kernel* kernel_of(const kb_row& row, size_t position) const;  // null past the last
 
  private:
-  Modules& modules_;
+  std::unique_ptr<const Table> table_;
+  Modules* modules_;
   std::vector<Lazy<Kernel>> kernels_;
 };
 
@@ -42,11 +44,11 @@ class Route {
 
   // Takes no lock and allocates nothing. `key` has one value for each key column.
   kb_row find(const kb_value* key) const {
-    for (const ServedTable& table : own_) {
-      if (const Table::Hit hit = table.find(key)) {
+    for (const ServedTable& served : own_) {
+      if (const Table::Hit hit = served.table().find(key)) {
         const bool is_own = hit.tuned_cu_count == 0 || hit.tuned_cu_count == gpu_.cu_count;
         const kb_match match = hit.exact && is_own ? KB_MATCH_EXACT : KB_MATCH_ROUNDED;
-        return {match, hit.tuned_cu_count, &table, hit.row};
+        return {match, hit.tuned_cu_count, &served, hit.row};
       }
     }
     return fall_back(key);

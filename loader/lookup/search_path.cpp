@@ -42,7 +42,7 @@ std::set<std::string> SearchPath::object_names() const {
 Schema SearchPath::find_schema(const std::string& op) const {
   std::optional<Schema> schema;
   for (const auto& file : files_) {
-    const std::optional<OpEntry> entry = file->find_op(op);
+    const std::unique_ptr<OpEntry> entry = file->find_op(op);
     if (!entry) continue;
     if (!schema) schema = entry->schema();
     if (!std::ranges::equal(schema->key, entry->schema().key, {}, &KeyColumn::name,

@@ -6,13 +6,13 @@
 
 #include <cstdio>
 
-#include "loader/format/v1/layout.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
 #include "loader/runtime/rocm_install.h"
 #include "loader/runtime/shared_library.h"
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/load.h"
 #include "support/text.h"
 
 namespace kb {
@@ -172,7 +172,7 @@ class Hip final : public Runtime {
     const PropertyLayout& offsets = is_new ? layout_from_hip_6 : layout_of_hip_5;
     alignas(8) std::array<char, 4096> properties{};
     call(KB_NO_DEVICE, is_new ? get_properties_r0600_ : get_properties_, properties.data(), device);
-    const auto number = [&](size_t offset) { return layout::load<uint32_t>(&properties[offset]); };
+    const auto number = [&](size_t offset) { return load<uint32_t>(&properties[offset]); };
     properties[offsets.arch_name + 255] = '\0';
 
     Gpu gpu = {.id = parse_device_name(&properties[offsets.arch_name])};

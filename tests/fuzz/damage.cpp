@@ -8,6 +8,7 @@
 
 #include "loader/format/bundle_file.h"
 #include "loader/format/v1/layout.h"
+#include "support/load.h"
 #include "support/mapped_file.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
@@ -15,7 +16,7 @@
 namespace {
 
 namespace layout = kb::layout;
-using layout::load;
+using kb::load;
 using probe::Answer;
 using probe::Answers;
 using probe::require;

@@ -4,8 +4,10 @@
 #include <cstring>
 
 #include "loader/format/bundle_file.h"
+#include "loader/format/v1/layout.h"
 #include "support/checksum.h"
 #include "support/error.h"
+#include "support/load.h"
 
 namespace probe {
 namespace {
@@ -32,7 +34,7 @@ void seal_pages(std::string& bundle, const Header& header) {
 
 void reseal(std::string& bundle) {
   if (bundle.size() < sizeof(Header)) return;
-  auto header = kb::layout::load<Header>(bundle.data());
+  auto header = kb::load<Header>(bundle.data());
   if (header.index_offset >= sizeof(Header) && header.index_offset <= bundle.size() &&
       header.index_size <= bundle.size() - header.index_offset) {
     seal_pages(bundle, header);

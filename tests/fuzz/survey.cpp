@@ -16,18 +16,18 @@ constexpr size_t largest_answer = 1 << 20;
 
 using Key = std::vector<kb::KeyCell>;
 
-void add_lookups(const kb::OpEntry& op, Questions& questions) {
+void add_lookups(std::string_view name, const kb::OpEntry& op, Questions& questions) {
   for (size_t i = 0; i < op.targets().size() && questions.lookups.size() < most_questions; ++i) {
-    const kb::Table table = op.table(i);
-    const kb::Target target = {table.target().arch, std::max(table.target().cu_count, 1U)};
+    const std::unique_ptr<kb::Table> table = op.table(i);
+    const kb::Target target = {table->target().arch, std::max(table->target().cu_count, 1U)};
     std::vector<Key> keys = {Key(op.schema().key.size(), int64_t{16})};
-    for (uint64_t row = 0; row < table.size() && keys.size() < most_questions; ++row) {
-      keys.push_back(table.key(row));
+    for (uint64_t row = 0; row < table->size() && keys.size() < most_questions; ++row) {
+      keys.push_back(table->key(row));
     }
     Key near = keys.back();
     if (auto* number = near.empty() ? nullptr : std::get_if<int64_t>(near.data())) *number ^= 15;
     keys.push_back(near);
-    questions.lookups.push_back({target.str(), std::string(op.name()), keys});
+    questions.lookups.push_back({target.str(), std::string(name), keys});
   }
 }
 
@@ -129,7 +129,7 @@ Questions questions_for(std::string_view bundle) {
     });
     for (const std::string_view name : file.op_names()) {
       if (questions.lookups.size() == most_questions) break;
-      if (const auto op = file.find_op(name)) add_lookups(*op, questions);
+      if (const auto op = file.find_op(name)) add_lookups(name, *op, questions);
     }
   } catch (const kb::Error&) {
     return questions;

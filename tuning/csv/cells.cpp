@@ -74,9 +74,9 @@ kb::Error ambiguous(std::string_view cell, std::string_view column) {
 }
 
 std::string checked_text(std::string_view cell, std::string_view column) {
-  if (cell.size() > kb::layout::max_name_size) {
+  if (cell.size() > kb::max_name_size) {
     throw kb::Error(
-        fmt::format("{} is longer than the limit of {} bytes", column, kb::layout::max_name_size));
+        fmt::format("{} is longer than the limit of {} bytes", column, kb::max_name_size));
   }
   return std::string(cell);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -19,9 +20,10 @@ class KeyNumbers {
     if (2 * keys.size() >= slots_.size()) grow();
     uint64_t mixed = 0;
     for (const kb::KeyCell& cell : key) {
-      mixed = kb::layout::mix(mixed, static_cast<int64_t>(std::hash<kb::KeyCell>()(cell)));
+      // std::hash leaves a number as it is, and sizes are mostly multiples of a power of two.
+      mixed = (std::rotl(mixed, 32) ^ std::hash<kb::KeyCell>()(cell)) * 0x9e3779b97f4a7c15;
     }
-    const auto hash = static_cast<uint32_t>(mixed);
+    const auto hash = static_cast<uint32_t>(mixed >> 32);
     Slot& slot = find(
         hash, [&](const Slot& taken) { return taken.hash == hash && keys[taken.number] == key; });
     if (slot.number == none) {

@@ -32,10 +32,6 @@ uint64_t count_rows(const bundler::Contents& contents, const kb::Target& target)
   return rows;
 }
 
-uint64_t index_bytes(const kb::BundleFile& file) {
-  return file.header().file_size - file.header().index_offset;
-}
-
 void print_section(const Lines& lines) {
   if (lines.size() == 1) return;
   fmt::print("\n");
@@ -46,8 +42,7 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   fmt::print("{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
              tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
-             show_bytes(file.header().file_size), show_bytes(index_bytes(file)),
-             name_of(tables.compression));
+             show_bytes(file.size()), show_bytes(file.index_bytes()), name_of(tables.compression));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
   for (const auto& [target, amount] : summary.by_target) {
@@ -127,10 +122,10 @@ void write_summary(Json& json, const kb::BundleFile& file, const Summary& summar
   const bundler::Contents& tables = summary.tables;
   json.attribute("path", json_text(file.path()));
   json.attribute("project", json_text(tables.project));
-  json.attribute("format_version", file.header().version);
+  json.attribute("format_version", file.version());
   json.attribute("compression", std::string(name_of(tables.compression)));
-  json.attribute("bytes", file.header().file_size);
-  json.attribute("index_bytes", index_bytes(file));
+  json.attribute("bytes", file.size());
+  json.attribute("index_bytes", file.index_bytes());
   json_objects(json, "targets", summary.by_target, [&](const auto& entry) {
     json.attribute("target", json_text(entry.first.str()));
     json.attribute("rows", count_rows(tables, entry.first));

@@ -2,6 +2,7 @@
 // data, so the loader knows no library's conventions.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -11,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "loader/format/v1/index.h"
+#include "loader/format/model/limits.h"
 
 namespace kb {
 
@@ -28,6 +29,9 @@ struct KeyColumn {
 
 // A row's value in a key column. A blank one matches any value.
 using KeyCell = std::variant<std::monostate, int64_t, std::string>;
+
+// A key as numbers, for rounding and searching. A reader chooses the number for each text.
+using EncodedKey = std::array<int64_t, max_key_columns>;
 
 // Reads "304", "304.0", "+304", and true or false in any case.
 std::optional<int64_t> parse_key_number(std::string_view text);
@@ -77,8 +81,6 @@ using ShownKey = std::vector<std::string>;
 std::string describe_key(const Schema& schema, const ShownKey& key);
 std::string describe_key(const Schema& schema, const std::vector<KeyCell>& key);
 std::string show_cell(const KeyColumn& column, const KeyCell& cell);
-
-Schema read_schema(const Index& index, const Grid::Row& op);
 
 inline bool Step::round(const int64_t* given, int64_t* tried) const {
   uint32_t banded = 0;

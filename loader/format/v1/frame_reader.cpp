@@ -4,27 +4,32 @@
 
 #include <zstd.h>
 
+#include "loader/format/model/limits.h"
 #include "loader/format/model/zstd_frame.h"
 #include "support/checksum.h"
 #include "support/locks.h"
 
-namespace kb {
+namespace kb::v1 {
 
 using layout::Frames;
 
-void FrameReader::FreeDecoder::operator()(ZSTD_DCtx* decoder) const { ZSTD_freeDCtx(decoder); }
+void ZstdFrameReader::FreeDecoder::operator()(ZSTD_DCtx* decoder) const { ZSTD_freeDCtx(decoder); }
 
-FrameReader::FrameReader(const Index& index, const Grid::Row& root, Bytes frames)
-    : index_(&index), frames_(root.grid(layout::Root::frames, Frames::count)), stored_(frames) {}
+ZstdFrameReader::ZstdFrameReader(const Index& index, const Grid::Row& root, Bytes stored,
+                                 uint64_t stored_checksum)
+    : index_(&index),
+      frames_(root.grid(layout::Root::frames, Frames::count)),
+      stored_(stored),
+      stored_checksum_(stored_checksum) {}
 
-FrameEntry FrameReader::entry(uint64_t frame) const {
+FrameEntry ZstdFrameReader::entry(uint64_t frame) const {
   const Grid::Row row = frames_[frame];
   const uint64_t end = row.at_most(Frames::end, stored_.size());
   const uint64_t start = frame == 0 ? 0 : frames_[frame - 1].at_most(Frames::end, end);
   // A base always comes earlier, so there can be no cycle.
   const uint64_t distance = row.at_most(Frames::base_distance, frame);
   const Bytes stored = stored_.substr(start, end - start);
-  const uint64_t size = row.at_most(Frames::size, layout::max_object_size);
+  const uint64_t size = row.at_most(Frames::size, max_object_size);
   // Callers allocate this much, so a large claim must be one that the frame's blocks could hold.
   if (size > ZSTD_BLOCKSIZE_MAX && size > zstd_frame_capacity(stored).value_or(0)) {
     index_->damaged("frame " + std::to_string(frame) + " cannot hold the size that it claims");
@@ -35,7 +40,7 @@ FrameEntry FrameReader::entry(uint64_t frame) const {
           .checksum = row[Frames::checksum]};
 }
 
-FrameReader::Decoder FrameReader::take_decoder() const {
+ZstdFrameReader::Decoder ZstdFrameReader::take_decoder() const {
   if (const auto lock = lock_state(); !idle_decoders_.empty()) {
     Decoder decoder = std::move(idle_decoders_.back());
     idle_decoders_.pop_back();
@@ -47,13 +52,13 @@ FrameReader::Decoder FrameReader::take_decoder() const {
 }
 
 // Bases are not checked: damage to one that matters shows in the object that is asked for.
-bool FrameReader::decode(ZSTD_DCtx* decoder, const FrameEntry& frame, char* out,
-                         uint64_t depth) const {
+bool ZstdFrameReader::decode(ZSTD_DCtx* decoder, const FrameEntry& frame, char* out,
+                             uint64_t depth) const {
   if (!zstd_frame_capacity(frame.stored)) return false;
   BaseCache::Data prefix;
   size_t prefix_size = 0;
   if (frame.base) {
-    if (depth == layout::max_chain_depth) index_->damaged("an object's chain of bases is too long");
+    if (depth == max_chain_depth) index_->damaged("an object's chain of bases is too long");
     const FrameEntry base = entry(*frame.base);
     prefix = cache_.find(*frame.base);
     prefix_size = base.size;
@@ -71,11 +76,11 @@ bool FrameReader::decode(ZSTD_DCtx* decoder, const FrameEntry& frame, char* out,
 }
 
 // The writer puts a base's first user right after it.
-bool FrameReader::is_base(uint64_t frame) const {
+bool ZstdFrameReader::is_base(uint64_t frame) const {
   return frame + 1 < size() && frames_[frame + 1][Frames::base_distance] == 1;
 }
 
-void FrameReader::read(uint64_t frame, char* out) const {
+void ZstdFrameReader::read_into(uint64_t frame, char* out) const {
   const FrameEntry wanted = entry(frame);
   const auto check = [&](bool is_whole) {
     if (is_whole && checksum({out, wanted.size}) == wanted.checksum) return;
@@ -95,13 +100,7 @@ void FrameReader::read(uint64_t frame, char* out) const {
   idle_decoders_.push_back(std::move(decoder));
 }
 
-std::string FrameReader::read(uint64_t frame) const {
-  std::string bytes(entry(frame).size, '\0');
-  read(frame, bytes.data());
-  return bytes;
-}
-
-void FrameReader::check_stored_bytes(uint64_t expected) const {
+void ZstdFrameReader::verify_stored_bytes() const {
   uint64_t sum = 0;
   uint64_t covered = 0;
   for (uint64_t frame = 0; frame < size(); ++frame) {
@@ -109,9 +108,9 @@ void FrameReader::check_stored_bytes(uint64_t expected) const {
     sum = checksum(stored, sum);
     covered += stored.size();
   }
-  if (sum != expected || covered != stored_.size()) {
+  if (sum != stored_checksum_ || covered != stored_.size()) {
     index_->damaged("the compressed objects fail their checksum");
   }
 }
 
-}  // namespace kb
+}  // namespace kb::v1

@@ -5,9 +5,8 @@
 #include "support/checksum.h"
 #include "support/error.h"
 
-namespace kb {
+namespace kb::v1 {
 
-using layout::load;
 using layout::page_size;
 
 Index::Index(std::string name, Bytes bytes)
@@ -72,4 +71,4 @@ Grid::Grid(const Index& index, uint64_t offset, size_t columns) : index_(&index)
   }
 }
 
-}  // namespace kb
+}  // namespace kb::v1

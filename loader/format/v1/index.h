@@ -11,16 +11,16 @@
 #include <kbundle/kbundle.h>
 
 #include "loader/format/v1/layout.h"
+#include "support/load.h"
 #include "support/mapped_file.h"
 
-namespace kb {
+namespace kb::v1 {
 
 class Index {
  public:
   // The page checksums follow `bytes`. `name` is the file's, for messages.
   Index(std::string name, Bytes bytes);
 
-  const std::string& name() const { return name_; }
   uint64_t size() const { return bytes_.size(); }
 
   const char* read(uint64_t offset, uint64_t size) const;
@@ -59,7 +59,7 @@ class Grid {
     // Eight bytes are always there to load, since the page checksums follow the index.
     uint64_t operator[](size_t column) const {
       const Column& layout = grid_->columns_[column];
-      return layout.base + (layout::load<uint64_t>(data_ + layout.offset) & layout.mask);
+      return layout.base + (load<uint64_t>(data_ + layout.offset) & layout.mask);
     }
     int64_t number(size_t column) const { return static_cast<int64_t>((*this)[column]); }
     std::string_view text(size_t column) const { return grid_->index_->text((*this)[column]); }
@@ -134,4 +134,4 @@ uint64_t first_not(uint64_t count, Before before) {
   return low;
 }
 
-}  // namespace kb
+}  // namespace kb::v1

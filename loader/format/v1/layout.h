@@ -1,4 +1,4 @@
-// The one definition of the file format, for the reader here and the writer in bundler/.
+// Version 1 of the file format, for the reader here and the writer in bundler/write.
 // docs/format.md is its specification.
 //
 // A file is a header, the objects as zstd frames, an index, and a checksum for each page of the
@@ -7,24 +7,13 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <string_view>
+
+#include "loader/format/model/header.h"
 
 namespace kb::layout {
 
-static_assert(std::endian::native == std::endian::little, "fields are read in place");
-
-template <typename T>
-T load(const char* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
-
-constexpr std::array<char, 8> magic = {'\x89', 'K', 'B', 'N', 'D', '\r', '\n', '\x1a'};
 constexpr uint32_t version = 1;
 
 struct Header {
@@ -38,7 +27,7 @@ struct Header {
   uint64_t frames_checksum;  // of each frame in turn, seeded with the result so far
   uint64_t header_checksum;  // of the fields above
 };
-static_assert(sizeof(Header) == 64);
+static_assert(sizeof(Header) == sizeof(CommonHeader));
 
 constexpr uint64_t page_size = 4096;
 constexpr uint64_t page_count(uint64_t size) { return (size + page_size - 1) / page_size; }
@@ -47,18 +36,8 @@ constexpr uint64_t page_count(uint64_t size) { return (size + page_size - 1) / p
 constexpr uint64_t grid_header_size = 8;
 constexpr uint64_t grid_column_size = 9;
 
-constexpr uint64_t max_objects = 1U << 22;
-constexpr uint64_t max_object_size = 1U << 30;
-constexpr uint64_t max_name_size = 4096;
-constexpr uint64_t max_chain_depth = 16;
-constexpr uint64_t max_arch_size = 64;
-constexpr uint64_t max_tables = 1024;  // of one op
-constexpr uint64_t max_table_rows = 1U << 24;
-constexpr uint64_t max_key_columns = 32;
 constexpr uint64_t max_grid_columns = 1024;
 constexpr uint64_t max_equal_rows = 256;  // of a grid whose columns all have no width
-constexpr uint64_t max_steps = 64;
-constexpr uint64_t max_bands = 256;  // of one step
 constexpr uint64_t max_hash_indexes = 256;
 
 // The columns of each kind of grid. `count` is the least that it has.
@@ -81,9 +60,6 @@ struct Kernels { enum : size_t { name, object, symbol, settings, count, objects 
 struct Settings { enum : size_t { name, value, count }; };
 struct HashIndexes { enum : size_t { ignored, blanks, slots, count }; };
 // clang-format on
-
-// The symbol of a unit that has several kernels, and none that stands for it.
-constexpr std::string_view several_kernels = "*";
 
 // An object's name keeps the front and the back of the name before it, except at these intervals.
 constexpr uint64_t name_restart_interval = 16;

@@ -1,53 +1,25 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
+#include "loader/format/model/objects.h"
 #include "loader/format/v1/index.h"
-#include "loader/gpu/target.h"
 
-namespace kb {
+namespace kb::v1 {
 
-struct ObjectEntry {
-  std::string name;
-  TargetId target;
-  uint64_t frame = 0;
-  bool is_listed = false;
-};
-
-// Chips of one arch may need different builds of an object. "a/b.co" then stands for
-// "a/<folder>/b.co".
-struct Variant {
-  std::string arch;
-  uint32_t chip = 0;  // a PCI device ID; 0 stands for every chip that has no entry of its own
-  std::string folder;
-
-  std::string name_for(std::string_view object) const {
-    return std::string(object).insert(object.rfind('/') + 1, folder + "/");
-  }
-  auto operator<=>(const Variant&) const = default;
-};
-
-// The names of a bundle's objects, sorted, and the choice among them for a GPU.
-class ObjectDirectory {
+// Each name is stored as its difference from the one before.
+class GridDirectory final : public ObjectDirectory {
  public:
-  ObjectDirectory(const Index& index, const Grid::Row& root);
+  GridDirectory(const Index& index, const Grid::Row& root);
 
-  uint64_t size() const { return objects_.size(); }
-  void for_each(const std::function<void(const ObjectEntry&)>& visit) const;
-  std::vector<TargetId> target_ids() const;
-  std::vector<Variant> variants() const;
-
-  // The frame of the object with this name that best suits the GPU.
-  std::optional<uint64_t> find(const Gpu& gpu, std::string_view name) const;
+  uint64_t size() const override { return objects_.size(); }
+  void for_each(const std::function<void(const ObjectEntry&)>& visit) const override;
+  std::vector<TargetId> target_ids() const override;
+  std::vector<Variant> variants() const override;
 
  private:
-  std::optional<uint64_t> find_exactly(const TargetId& device, std::string_view name) const;
+  std::optional<ObjectEntry> find_exactly(const TargetId& device,
+                                          std::string_view name) const override;
   void advance(std::string& name, uint64_t object) const;
+  ObjectEntry entry(uint64_t object, const std::string& name) const;
   TargetId target_id(uint64_t position) const;
 
   const Index* index_;
@@ -56,4 +28,4 @@ class ObjectDirectory {
   Grid variants_;
 };
 
-}  // namespace kb
+}  // namespace kb::v1

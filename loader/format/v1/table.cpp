@@ -2,61 +2,100 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <set>
 #include <utility>
 
 #include "support/checksum.h"
-#include "support/error.h"
-#include "support/text.h"
 
-namespace kb {
+namespace kb::v1 {
+namespace {
 
 using layout::Rows;
 using layout::Tables;
 
-int64_t key_number(const KeyColumn& column, const kb_value& value) {
-  if (value.text == nullptr) return value.number;
-  if (const auto number = parse_key_number(trim(value.text))) return *number;
-  throw Error("the key column " + quote(column.name) + " takes " +
-              (column.type == ColumnType::integer ? "an integer" : "true or false") + ", not " +
-              quote(value.text));
-}
+// A table that is read in place. A text in its EncodedKey is that text's offset in the index.
+class GridTable : public Table {
+ public:
+  GridTable(const Index& index, const Schema& columns, const Grid::Row& entry);
 
-kb_value to_value(std::string_view text) {
-  const bool padded = (text.starts_with('0') && text.size() > 1) || text.starts_with("-0");
-  if (const auto number = parse_integer<int64_t>(text); number && !padded)
-    return {nullptr, *number};
-  return {std::to_address(text.begin()), 0};
-}
+  uint64_t size() const final { return rows_.size(); }
+  std::optional<kb_value> key_cell(uint64_t row, size_t column) const final;
+  std::string_view config_cell(uint64_t row, size_t column) const final;
+  std::optional<uint64_t> kernel_number(uint64_t row, size_t position) const final;
+  RowRecord row(uint64_t row) const final;
+  uint64_t kernel_count() const final { return kernels_.size(); }
+  KernelRecord kernel(uint64_t kernel) const final;
+  std::optional<uint64_t> default_kernel() const final { return default_kernel_; }
+  bool default_is_shared() const final { return default_is_shared_; }
+  void verify_indexes() const final;
 
-size_t KernelRecord::position_of(std::string_view setting) const {
-  const auto is_it = [&](const auto& each) { return each.first == setting; };
-  return std::ranges::find_if(settings, is_it) - settings.begin();
-}
+ protected:
+  template <size_t Columns>
+  Hit search(const kb_value* key) const;
 
-Target read_target(const Grid::Row& entry) {
-  return {entry.copy_of_text(layout::Targets::arch, layout::max_arch_size),
-          entry.at_most(layout::Targets::cu_count, max_cu_count)};
-}
+ private:
+  // Finds rows by the key columns that are neither ignored by a step nor blank in those rows.
+  struct HashIndex {
+    uint32_t columns;  // a bit for each
+    uint64_t blanks;
+    Grid slots;
+  };
+  struct Try {
+    Step step;
+    std::vector<HashIndex> indexes;
+  };
+  struct KeyText {
+    std::string_view text;
+    int64_t offset = -1;  // equal to no cell, but a step that ignores the column can find a row
+  };
 
-Table::Table(const Index& index, Schema schema, const Grid::Row& entry)
-    : index_(&index),
-      schema_(std::move(schema)),
-      target_(read_target(entry)),
-      rows_(entry.grid(Tables::rows, Rows::first_key + schema_.key.size())),
-      choices_(entry.grid(Tables::choices, schema_.config.size())),
+  template <size_t Columns>
+  Hit probe(const HashIndex& index, const int64_t* key) const;
+
+  uint64_t rank(uint64_t row) const;
+  EncodedKey stored_key(uint64_t row) const;
+
+  void read_key_texts(const Grid& texts);
+  void read_tries(const Grid& hash_indexes);
+  size_t text_slot(std::string_view text) const;
+  int64_t encode(size_t column, const kb_value& value) const;
+  std::optional<uint64_t> kernel_reference(uint64_t stored) const;
+
+  const Index* index_;
+  Grid rows_;
+  Grid choices_;
+  Grid kernels_;
+  std::vector<KeyText> key_texts_;  // a hash table whose size is a power of two
+  uint32_t text_columns_ = 0;       // a bit for each
+  std::vector<Try> tries_;
+  std::optional<uint64_t> default_kernel_;
+  bool default_is_shared_;
+};
+
+// With the size of the key known, the loops of a search unroll. 0 stands for any size.
+template <size_t Columns>
+class SizedTable final : public GridTable {
+ public:
+  using GridTable::GridTable;
+  Hit find(const kb_value* key) const override { return search<Columns>(key); }
+};
+
+GridTable::GridTable(const Index& index, const Schema& columns, const Grid::Row& entry)
+    : Table(columns, read_target(entry)),
+      index_(&index),
+      rows_(entry.grid(Tables::rows, Rows::first_key + schema().key.size())),
+      choices_(entry.grid(Tables::choices, schema().config.size())),
       kernels_(entry.grid(Tables::kernels, layout::Kernels::count)),
       default_kernel_(kernel_reference(entry[Tables::default_kernel])),
       default_is_shared_(entry[Tables::default_is_shared] != 0) {
   read_key_texts(entry.grid(Tables::key_texts, layout::Texts::count));
   read_tries(entry.grid(Tables::hash_indexes, layout::HashIndexes::count));
-  constexpr std::array finders = {find_in<0>, find_in<1>, find_in<2>, find_in<3>, find_in<4>};
-  finder_ = finders[schema_.key.size() < finders.size() ? schema_.key.size() : 0];
 }
 
-void Table::read_key_texts(const Grid& texts) {
-  for (size_t column = 0; column < schema_.key.size(); ++column) {
-    if (schema_.key[column].type == ColumnType::text) text_columns_ |= 1U << column;
+void GridTable::read_key_texts(const Grid& texts) {
+  for (size_t column = 0; column < schema().key.size(); ++column) {
+    if (schema().key[column].type == ColumnType::text) text_columns_ |= 1U << column;
   }
   key_texts_.resize(std::bit_ceil(2 * texts.size() + 1));
   for (const Grid::Row row : texts) {
@@ -65,11 +104,11 @@ void Table::read_key_texts(const Grid& texts) {
   }
 }
 
-void Table::read_tries(const Grid& hash_indexes) {
+void GridTable::read_tries(const Grid& hash_indexes) {
   using layout::HashIndexes;
   if (hash_indexes.size() > layout::max_hash_indexes) index_->damaged("too many hash indexes");
-  const uint64_t all_columns = (uint64_t{1} << schema_.key.size()) - 1;
-  for (const Step& step : schema_.steps) {
+  const uint64_t all_columns = (uint64_t{1} << schema().key.size()) - 1;
+  for (const Step& step : schema().steps) {
     Try& attempt = tries_.emplace_back(Try{step});
     for (const Grid::Row row : hash_indexes) {
       if (row[HashIndexes::ignored] != step.ignored) continue;
@@ -81,15 +120,15 @@ void Table::read_tries(const Grid& hash_indexes) {
 }
 
 // The slot that holds the text, or else the empty one where it would go.
-size_t Table::text_slot(std::string_view text) const {
+size_t GridTable::text_slot(std::string_view text) const {
   const size_t mask = key_texts_.size() - 1;
   size_t slot = checksum(text) & mask;
   while (key_texts_[slot].offset >= 0 && key_texts_[slot].text != text) slot = (slot + 1) & mask;
   return slot;
 }
 
-int64_t Table::encode(size_t column, const kb_value& value) const {
-  if ((text_columns_ >> column & 1) == 0) return key_number(schema_.key[column], value);
+int64_t GridTable::encode(size_t column, const kb_value& value) const {
+  if ((text_columns_ >> column & 1) == 0) return key_number(schema().key[column], value);
   if (value.text != nullptr) return key_texts_[text_slot(value.text)].offset;
   std::array<char, 24> digits{};
   std::to_chars(digits.begin(), digits.end(), value.number);
@@ -97,9 +136,9 @@ int64_t Table::encode(size_t column, const kb_value& value) const {
 }
 
 template <size_t Columns>
-[[gnu::always_inline]] inline Table::Hit Table::probe(const HashIndex& index,
-                                                      const int64_t* key) const {
-  const size_t columns = Columns != 0 ? Columns : schema_.key.size();
+[[gnu::always_inline]] inline Table::Hit GridTable::probe(const HashIndex& index,
+                                                          const int64_t* key) const {
+  const size_t columns = Columns != 0 ? Columns : schema().key.size();
   uint64_t hash = 0;
 #pragma GCC unroll 4
   for (size_t column = 0; column < columns; ++column) {
@@ -128,22 +167,21 @@ template <size_t Columns>
 }
 
 template <size_t Columns>
-Table::Hit Table::find_in(const Table& table, const kb_value* key) {
-  const size_t columns = Columns != 0 ? Columns : table.schema_.key.size();
+[[gnu::always_inline]] inline Table::Hit GridTable::search(const kb_value* key) const {
+  const size_t columns = Columns != 0 ? Columns : schema().key.size();
   EncodedKey given;
   EncodedKey tried;
 #pragma GCC unroll 4
   for (size_t column = 0; column < columns; ++column) {
-    const bool is_number = key[column].text == nullptr && (table.text_columns_ >> column & 1) == 0;
-    tried[column] = given[column] =
-        is_number ? key[column].number : table.encode(column, key[column]);
+    const bool is_number = key[column].text == nullptr && (text_columns_ >> column & 1) == 0;
+    tried[column] = given[column] = is_number ? key[column].number : encode(column, key[column]);
   }
-  for (const auto& [step, indexes] : table.tries_) {
+  for (const auto& [step, indexes] : tries_) {
     Hit best;
     if (step.bands.empty() || step.round(given.data(), tried.data())) {
       for (const HashIndex& index : indexes) {
-        const Hit hit = table.probe<Columns>(index, tried.data());
-        if (!best || (hit && table.rank(hit.row) < table.rank(best.row))) best = hit;
+        const Hit hit = probe<Columns>(index, tried.data());
+        if (!best || (hit && rank(hit.row) < rank(best.row))) best = hit;
       }
     }
     best.exact = step.ignored == 0;
@@ -158,11 +196,11 @@ Table::Hit Table::find_in(const Table& table, const kb_value* key) {
   return {};
 }
 
-[[gnu::noinline]] uint64_t Table::rank(uint64_t row) const { return rows_[row][Rows::rank]; }
+[[gnu::noinline]] uint64_t GridTable::rank(uint64_t row) const { return rows_[row][Rows::rank]; }
 
-EncodedKey Table::stored_key(uint64_t row) const {
+EncodedKey GridTable::stored_key(uint64_t row) const {
   EncodedKey key{};
-  for (size_t column = 0; column < schema_.key.size(); ++column) {
+  for (size_t column = 0; column < schema().key.size(); ++column) {
     key[column] = rows_[row].number(Rows::first_key + column);
     const std::optional<kb_value> cell = key_cell(row, column);
     if (cell && encode(column, *cell) != key[column]) index_->damaged("a key's text is not listed");
@@ -170,7 +208,7 @@ EncodedKey Table::stored_key(uint64_t row) const {
   return key;
 }
 
-void Table::verify_indexes() const {
+void GridTable::verify_indexes() const {
   const auto require = [&](bool holds) {
     if (!holds) index_->damaged("a hash index disagrees with its rows");
   };
@@ -191,40 +229,39 @@ void Table::verify_indexes() const {
   }
 }
 
-std::optional<kb_value> Table::key_cell(uint64_t row, size_t column) const {
+std::optional<kb_value> GridTable::key_cell(uint64_t row, size_t column) const {
   const Grid::Row cells = rows_[row];
   if ((cells[Rows::blanks] >> column & 1) != 0) return std::nullopt;
   const size_t field = Rows::first_key + column;
-  if (schema_.key[column].type == ColumnType::text)
+  if (schema().key[column].type == ColumnType::text)
     return kb_value{std::to_address(cells.text(field).begin()), 0};
   return kb_value{nullptr, cells.number(field)};
 }
 
-std::vector<KeyCell> Table::key(uint64_t row) const {
-  std::vector<KeyCell> cells(schema_.key.size());
-  for (size_t column = 0; column < cells.size(); ++column) {
-    const std::optional<kb_value> value = key_cell(row, column);
-    if (value) cells[column] = value->text ? KeyCell(value->text) : KeyCell(value->number);
-  }
-  return cells;
-}
-
-std::string_view Table::config_cell(uint64_t row, size_t column) const {
+std::string_view GridTable::config_cell(uint64_t row, size_t column) const {
   return choices_[rows_[row][Rows::choice]].text(column);
 }
 
-std::optional<uint64_t> Table::kernel_number(uint64_t row, size_t position) const {
-  if (position >= choices_.column_count() - schema_.config.size()) return std::nullopt;
-  return kernel_reference(choices_[rows_[row][Rows::choice]][schema_.config.size() + position]);
+std::optional<uint64_t> GridTable::kernel_number(uint64_t row, size_t position) const {
+  if (position >= choices_.column_count() - schema().config.size()) return std::nullopt;
+  return kernel_reference(choices_[rows_[row][Rows::choice]][schema().config.size() + position]);
 }
 
-std::optional<uint64_t> Table::kernel_reference(uint64_t stored) const {
+RowRecord GridTable::row(uint64_t row) const {
+  const Grid::Row cells = rows_[row];
+  return {.choice = cells[Rows::choice],
+          .tuned_cu_count = cells.at_most(Rows::tuned_cu_count, max_cu_count),
+          .is_shared = cells[Rows::is_shared] != 0,
+          .rank = cells[Rows::rank]};
+}
+
+std::optional<uint64_t> GridTable::kernel_reference(uint64_t stored) const {
   if (stored == 0) return std::nullopt;
   if (stored > kernels_.size()) index_->damaged("a row names a kernel that its table lacks");
   return stored - 1;
 }
 
-KernelRecord Table::kernel(uint64_t kernel) const {
+KernelRecord GridTable::kernel(uint64_t kernel) const {
   using layout::Kernels;
   using layout::Settings;
   const Grid::Row row = kernels_[kernel];
@@ -240,4 +277,27 @@ KernelRecord Table::kernel(uint64_t kernel) const {
   return record;
 }
 
-}  // namespace kb
+}  // namespace
+
+Target read_target(const Grid::Row& entry) {
+  return {entry.copy_of_text(layout::Targets::arch, max_arch_size),
+          entry.at_most(layout::Targets::cu_count, max_cu_count)};
+}
+
+std::unique_ptr<Table> open_table(const Index& index, const Schema& schema,
+                                  const Grid::Row& entry) {
+  switch (schema.key.size()) {
+    case 1:
+      return std::make_unique<SizedTable<1>>(index, schema, entry);
+    case 2:
+      return std::make_unique<SizedTable<2>>(index, schema, entry);
+    case 3:
+      return std::make_unique<SizedTable<3>>(index, schema, entry);
+    case 4:
+      return std::make_unique<SizedTable<4>>(index, schema, entry);
+    default:
+      return std::make_unique<SizedTable<0>>(index, schema, entry);
+  }
+}
+
+}  // namespace kb::v1

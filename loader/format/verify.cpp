@@ -7,21 +7,25 @@
 namespace kb {
 namespace {
 
+[[noreturn]] void damaged(const BundleFile& file, const std::string& what) {
+  throw Error(KB_DAMAGED, file.path(), "the bundle is damaged: " + what);
+}
+
 template <typename Item>
-void require_ascending(const Index& index, const std::vector<Item>& items, const char* what) {
+void require_ascending(const BundleFile& file, const std::vector<Item>& items, const char* what) {
   if (std::ranges::adjacent_find(items, std::greater_equal()) != items.end()) {
-    index.damaged(std::string("the ") + what + " are out of order");
+    damaged(file, std::string("the ") + what + " are out of order");
   }
 }
 
-void verify_objects(const BundleFile& file, const Index& index) {
-  require_ascending(index, file.objects().target_ids(), "target IDs");
-  require_ascending(index, file.objects().variants(), "variants");
+void verify_objects(const BundleFile& file) {
+  require_ascending(file, file.objects().target_ids(), "target IDs");
+  require_ascending(file, file.objects().variants(), "variants");
   std::vector<bool> decoded(file.frames().size());
   ObjectEntry previous;
   file.objects().for_each([&](const ObjectEntry& object) {
     if (std::tie(object.name, object.target) <= std::tie(previous.name, previous.target)) {
-      index.damaged("the objects are out of order");
+      damaged(file, "the objects are out of order");
     }
     previous = object;
     if (object.frame < decoded.size() && decoded[object.frame]) return;
@@ -40,13 +44,13 @@ void verify_objects(const BundleFile& file, const Index& index) {
   while (depths.size() < file.frames().size()) {
     const std::optional<uint64_t> base = file.frames().entry(depths.size()).base;
     depths.push_back(base ? depths[*base] + 1 : 0);
-    if (depths.back() > layout::max_chain_depth) index.damaged("a chain of bases is too long");
+    if (depths.back() > max_chain_depth) damaged(file, "a chain of bases is too long");
   }
 }
 
-void verify_table(const BundleFile& file, const Index& index, const Table& table) {
+void verify_table(const BundleFile& file, const Table& table) {
   for (uint64_t row = 0; row < table.size(); ++row) {
-    table.row(row).at_most(layout::Rows::tuned_cu_count, max_cu_count);
+    table.row(row);
     for (size_t i = 0; i < table.schema().key.size(); ++i) table.key_cell(row, i);
     for (size_t i = 0; i < table.schema().config.size(); ++i) table.config_cell(row, i);
     for (size_t i = 0; table.kernel_number(row, i);) ++i;
@@ -60,14 +64,14 @@ void verify_table(const BundleFile& file, const Index& index, const Table& table
   for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
     const KernelRecord record = table.kernel(kernel);
     if (!record.unit_objects.empty() && std::ranges::count(record.objects(), record.object) == 0) {
-      index.damaged("a unit's object is not among its objects");
+      damaged(file, "a unit's object is not among its objects");
     }
     for (const std::string_view object : record.objects()) {
       const auto has_object = [&](const Gpu& gpu) {
         return file.objects().find(gpu, object).has_value();
       };
       if (std::ranges::none_of(gpus, has_object)) {
-        index.damaged("a row needs the object " + quote(object) + ", which is missing");
+        damaged(file, "a row needs the object " + quote(object) + ", which is missing");
       }
     }
   }
@@ -76,17 +80,16 @@ void verify_table(const BundleFile& file, const Index& index, const Table& table
 }  // namespace
 
 void verify(const BundleFile& file) {
-  const Index& index = file.index_;
-  index.read(0, index.size());
+  file.verify_index();
   file.project();
-  require_ascending(index, file.targets(), "targets");
-  require_ascending(index, file.op_names(), "ops");
-  verify_objects(file, index);
-  file.frames().check_stored_bytes(file.header().frames_checksum);
+  require_ascending(file, file.targets(), "targets");
+  require_ascending(file, file.op_names(), "ops");
+  verify_objects(file);
+  file.frames().verify_stored_bytes();
   for (const std::string_view name : file.op_names()) {
-    const std::optional<OpEntry> op = file.find_op(name);
+    const std::unique_ptr<OpEntry> op = file.find_op(name);
     for (size_t table = 0; table < op->targets().size(); ++table) {
-      verify_table(file, index, op->table(table));
+      verify_table(file, *op->table(table));
     }
   }
 }

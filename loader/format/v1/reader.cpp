@@ -1,0 +1,91 @@
+#include "loader/format/v1/reader.h"
+
+#include "loader/format/v1/frame_reader.h"
+#include "loader/format/v1/object_directory.h"
+#include "loader/format/v1/op.h"
+#include "loader/format/v1/table.h"
+#include "support/error.h"
+
+namespace kb::v1 {
+namespace {
+
+using layout::Header;
+using layout::Ops;
+using layout::Root;
+
+Header read_header(const std::string& name, Bytes bytes) {
+  const auto damaged = [&](const std::string& cause) { return Error(KB_DAMAGED, name, cause); };
+  const auto header = load<Header>(&bytes.front());
+  if (header.required_features != 0) {
+    throw Error(KB_UNSUPPORTED_VERSION, name, "the bundle needs features that this loader lacks");
+  }
+  if (header.file_size != bytes.size()) {
+    throw damaged("the bundle has " + std::to_string(bytes.size()) +
+                  " bytes, but was written with " + std::to_string(header.file_size));
+  }
+  if (header.index_offset < sizeof(Header) || header.index_offset > bytes.size() ||
+      header.index_size > bytes.size() ||
+      header.index_size + layout::page_count(header.index_size) * sizeof(uint64_t) !=
+          bytes.size() - header.index_offset) {
+    throw damaged("the bundle is damaged: its index does not fit it");
+  }
+  return header;
+}
+
+class GridReader final : public Reader {
+ public:
+  GridReader(const std::string& name, Bytes bytes)
+      : header_(read_header(name, bytes)),
+        index_(name, bytes.substr(header_.index_offset, header_.index_size)),
+        root_(index_, header_.root, Root::count),
+        objects_(index_, root_[0]),
+        frames_(index_, root_[0], bytes.substr(0, header_.index_offset).substr(sizeof(Header)),
+                header_.frames_checksum) {}
+
+  std::string_view project() const override { return root_[0].text(Root::name); }
+  uint64_t compression() const override { return root_[0][Root::compression]; }
+  uint64_t index_bytes() const override { return header_.file_size - header_.index_offset; }
+
+  std::vector<Target> targets() const override {
+    std::vector<Target> targets;
+    for (const Grid::Row row : root_[0].grid(Root::targets, layout::Targets::count)) {
+      targets.push_back(read_target(row));
+    }
+    return targets;
+  }
+
+  std::vector<std::string_view> op_names() const override {
+    std::vector<std::string_view> names;
+    for (const Grid::Row op : root_[0].grid(Root::ops, Ops::count)) {
+      names.push_back(op.text(Ops::name));
+    }
+    return names;
+  }
+
+  std::unique_ptr<OpEntry> find_op(std::string_view name) const override {
+    const Grid ops = root_[0].grid(Root::ops, Ops::count);
+    const uint64_t op =
+        first_not(ops.size(), [&](uint64_t i) { return ops[i].text(Ops::name) < name; });
+    if (op == ops.size() || ops[op].text(Ops::name) != name) return nullptr;
+    return open_op(index_, ops[op]);
+  }
+
+  const ObjectDirectory& objects() const override { return objects_; }
+  const FrameReader& frames() const override { return frames_; }
+  void verify_index() const override { index_.read(0, index_.size()); }
+
+ private:
+  Header header_;
+  Index index_;
+  Grid root_;
+  GridDirectory objects_;
+  ZstdFrameReader frames_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_reader(const std::string& name, Bytes bytes) {
+  return std::make_unique<GridReader>(name, bytes);
+}
+
+}  // namespace kb::v1
