@@ -4,7 +4,7 @@
 
 #include "aot/cache/inputs.h"
 #include "bundler/write/writer.h"
-#include "loader/format/v1/layout.h"
+#include "loader/format/model/header.h"
 #include "support/checksum.h"
 #include "support/host/files.h"
 
@@ -37,7 +37,7 @@ std::optional<uint64_t> BundleNote::reuse(const std::string& path) const {
 void BundleNote::remember(const std::string& path, uint64_t header_checksum) const {
   const kb::MappedFile file(path);
   // Another build may have put its own bundle there since.
-  if (kb::checksum(file.bytes().substr(0, sizeof(kb::layout::Header))) != header_checksum) return;
+  if (kb::header_id(file.bytes()) != header_checksum) return;
   store_.write(Store::EntryKind::notes, id_, summary_of(file.bytes()));
 }
 
