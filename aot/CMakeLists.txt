@@ -1,11 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_library(RE2_ARCHIVE NAMES libre2.a re2 REQUIRED)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/aot/cli/")
-add_library(aot STATIC ${sources} embedded.cpp)
-target_link_libraries(aot PUBLIC bundler tuning ${RE2_ARCHIVE})
-
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../tuning/presets/*.toml
      ../kernels/*.toml ../kernels/*.h ../kernels/*.hip ../kernels/tables/*.csv)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
@@ -16,9 +8,11 @@ add_custom_command(
   DEPENDS manifest/embed.cmake ${embedded_paths}
   VERBATIM)
 
-file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(aiter-aot ${commands})
-target_link_libraries(aiter-aot PRIVATE aot packaging CLI11::CLI11)
+add_library(embedded_files STATIC embedded.cpp)
+target_link_libraries(aot_manifest PRIVATE embedded_files)
+
+add_executable(aiter-aot $<TARGET_OBJECTS:aot_cli>)
+target_link_libraries(aiter-aot PRIVATE aot_cli_commands)
 # Optimising the argument parser triples its compile time, and saves nothing that can be measured.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+target_compile_options(aot_cli PRIVATE -O0)
 install(TARGETS aiter-aot COMPONENT tool)

@@ -1,16 +1,11 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB support CONFIGURE_DEPENDS ../support/*.cpp)
-add_library(kbundle_objects OBJECT ${sources} ${support})
-target_include_directories(kbundle_objects PRIVATE include)
-target_include_directories(kbundle_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR})
-target_compile_definitions(kbundle_objects PRIVATE KBUNDLE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(loader_api PRIVATE KBUNDLE_VERSION="${PROJECT_VERSION}")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set_source_files_properties(../support/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(../support/checksum_avx2.cpp TARGET_DIRECTORY support
+                              PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
-set_target_properties(kbundle_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+list(TRANSFORM loader_layers REPLACE .+ $<TARGET_OBJECTS:\\0> OUTPUT_VARIABLE objects)
 
-add_library(kbundle_static STATIC $<TARGET_OBJECTS:kbundle_objects>)
+add_library(kbundle_static STATIC ${objects})
 target_link_libraries(kbundle_static PUBLIC
   $<BUILD_INTERFACE:${ZSTD_ARCHIVE}> "$<INSTALL_INTERFACE:zstd;stdc++>" ${CMAKE_DL_LIBS} pthread)
 set_target_properties(kbundle_static PROPERTIES OUTPUT_NAME kbundle EXPORT_NAME static)
@@ -24,7 +19,7 @@ function(kbundle_self_contained library exports)
   set_target_properties(${library} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 
-add_library(kbundle SHARED $<TARGET_OBJECTS:kbundle_objects>)
+add_library(kbundle SHARED ${objects})
 kbundle_self_contained(kbundle ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(kbundle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 

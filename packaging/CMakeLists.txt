@@ -20,7 +20,5 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kbundle.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT loader)
 
 if(AITER_AOT_TOOLS)
-  add_library(packaging STATIC wheel/wheel.cpp wheel/zip_writer.cpp)
-  target_link_libraries(packaging PUBLIC bundler PRIVATE ${MINIZIP_ARCHIVE} ${RE2_ARCHIVE} z)
   install(FILES cmake/aiter-aot-config.cmake DESTINATION share/cmake/aiter-aot COMPONENT tool)
 endif()

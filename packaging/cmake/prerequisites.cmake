@@ -19,6 +19,7 @@ if(AITER_AOT_TOOLS)
   need(library CSV_LIBRARY libcsv-dev csv)  # shared, since it is under the LGPL
   need(path FMT_INCLUDE_DIR libfmt-dev fmt/core.h)
   need(path RE2_INCLUDE_DIR libre2-dev re2/re2.h)
+  need(library RE2_ARCHIVE libre2-dev libre2.a re2)
   need(path TOML_INCLUDE_DIR libtomlplusplus-dev toml++/toml.h)
   need(path ZLIB_INCLUDE_DIR zlib1g-dev zlib.h)
   need(library MINIZIP_ARCHIVE libminizip-dev libminizip.a minizip)
@@ -30,3 +31,27 @@ if(missing_packages)
   message(FATAL_ERROR "Libraries are missing. Run scripts/setup, or install these or their "
                       "equivalents:\n  apt-get install ${names}")
 endif()
+
+find_package(Threads REQUIRED)
+if(NOT AITER_AOT_TOOLS)
+  return()
+endif()
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+function(llvm_config variable)
+  execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(output UNIX_COMMAND "${output}")
+  set(${variable} ${output} PARENT_SCOPE)
+endfunction()
+llvm_config(llvm_include_dir --includedir)
+llvm_config(llvm_archives --link-static --libfiles object binaryformat demangle)
+
+# Static, because the shared LLVM takes eight times as long to start.
+add_library(llvm_object INTERFACE)
+target_include_directories(llvm_object SYSTEM INTERFACE ${llvm_include_dir})
+target_link_libraries(llvm_object INTERFACE ${llvm_archives} z zstd)
+
+add_library(csv_parser INTERFACE)
+target_include_directories(csv_parser SYSTEM INTERFACE ${CSV_INCLUDE_DIR})
+target_link_libraries(csv_parser INTERFACE ${CSV_LIBRARY})

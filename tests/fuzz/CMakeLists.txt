@@ -10,24 +10,28 @@ target_link_libraries(starve PRIVATE bundle_probe)
 target_link_options(starve PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_Znam)
 
 add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
-target_link_libraries(fuzz PRIVATE bundle_probe aot)
+target_link_libraries(fuzz PRIVATE bundle_probe aot_build)
 
 if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
-  target_compile_options(kbundle_objects PRIVATE -fsanitize=fuzzer-no-link)
+  foreach(layer ${loader_layers})
+    target_compile_options(${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
   set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/csv/record_reader.cpp
               support/host/text_file.cpp bundler/input/offload_bundle.cpp aot/plan/targets.cpp
-              aot/manifest/pattern.cpp aot/cache/includes.cpp)
+              aot/manifest/pattern.cpp aot/cache/includes.cpp
+              aot/cache/probes.cpp aot/cache/depfile.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
-  set_source_files_properties(${parsers} TARGET_DIRECTORY tuning bundler aot
+  set_source_files_properties(${parsers} DIRECTORY ${PROJECT_SOURCE_DIR}
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link
                                          SKIP_PRECOMPILE_HEADERS ON)
 
   # Unoptimised, a file takes longer to parse its headers than to compile.
-  set_target_properties(kbundle_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_precompile_headers(tuning PRIVATE <algorithm> <filesystem> <functional> <map> <optional>
+  set_target_properties(${loader_layers} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_precompile_headers(support_host PRIVATE <algorithm> <filesystem> <functional> <map> <optional>
     <set> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/format.h>)
-  foreach(target bundler packaging aot aiter-aot)
-    target_precompile_headers(${target} REUSE_FROM tuning)
+  list(REMOVE_ITEM tool_layers support_host aot_cli)
+  foreach(target ${tool_layers})
+    target_precompile_headers(${target} REUSE_FROM support_host)
   endforeach()
 endif()

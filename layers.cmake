@@ -1,0 +1,44 @@
+# Each folder of source is a layer and a target: aot/cache is aot_cache. A layer's files may include
+# only those of the layers that it USES, directly or through others, and those stand above it here.
+# scripts/check_layers.py holds the includes to that.
+
+# What libkbundle is made of. It needs no more than libc at run time.
+add_loader_layer(support)
+add_loader_layer(loader/gpu USES support)
+add_loader_layer(loader/format/model USES loader/gpu)
+add_loader_layer(loader/format/v1 USES loader/format/model)
+add_loader_layer(loader/format USES loader/format/v1)
+add_loader_layer(loader/runtime USES loader/gpu)
+add_loader_layer(loader/lookup USES loader/format loader/runtime)
+add_loader_layer(loader/api USES loader/lookup)
+
+if(NOT AITER_AOT_TOOLS)
+  return()
+endif()
+
+add_layer(support/host USES support LINKS llvm_object fmt::fmt Threads::Threads)
+
+add_layer(tuning/csv USES support/host loader/format/model LINKS csv_parser)
+add_layer(tuning/tables USES tuning/csv)
+
+add_layer(bundler/model USES support/host loader/format/model)
+add_layer(bundler/input USES bundler/model loader/format)
+add_layer(bundler/delta USES bundler/model)
+add_layer(bundler/write USES bundler/delta loader/format)
+add_layer(bundler/edit USES bundler/input bundler/write)
+
+add_layer(packaging/wheel USES bundler/edit LINKS ${MINIZIP_ARCHIVE} ${RE2_ARCHIVE} z)
+
+add_layer(aot/manifest USES tuning/tables LINKS ${RE2_ARCHIVE})
+add_layer(aot/job USES bundler/input LINKS ${RE2_ARCHIVE})
+add_layer(aot/plan USES aot/manifest aot/job bundler/edit loader/runtime)
+add_layer(aot/cache USES support/host LINKS ${RE2_ARCHIVE})
+add_layer(aot/schedule USES support/host)
+add_layer(aot/toolchain USES aot/job aot/cache)
+add_layer(aot/build USES aot/plan aot/schedule aot/toolchain)
+add_layer(aot/tuner USES aot/build)
+add_layer(aot/doctor USES aot/plan aot/toolchain loader/lookup)
+add_layer(aot/report USES tuning/tables loader/lookup)
+add_layer(aot/cli/flags USES aot/build aot/report)
+add_layer(aot/cli/commands USES aot/cli/flags aot/doctor aot/tuner packaging/wheel)
+add_layer(aot/cli USES aot/cli/commands LINKS CLI11::CLI11)

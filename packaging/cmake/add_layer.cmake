@@ -1,0 +1,28 @@
+# The two functions of layers.cmake: add_layer(FOLDER [USES folder...] [LINKS library...]).
+# Each appends its target to the list `loader_layers` or `tool_layers`.
+
+macro(start_layer folder kind list)
+  cmake_parse_arguments(layer "" "" "USES;LINKS" ${ARGN})
+  string(REPLACE / _ target ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  add_library(${target} ${kind} ${sources})
+  set(${list} ${${list}} ${target} PARENT_SCOPE)
+endmacro()
+
+# Its objects go into both libkbundle.so and libkbundle.a.
+function(add_loader_layer folder)
+  start_layer(${folder} OBJECT loader_layers ${ARGN})
+  if(folder MATCHES ^loader/)
+    target_include_directories(${target} PRIVATE loader/include)
+  endif()
+  target_include_directories(${target} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+function(add_layer folder)
+  start_layer(${folder} STATIC tool_layers ${ARGN})
+  list(TRANSFORM layer_USES REPLACE / _)
+  list(REMOVE_ITEM layer_USES ${loader_layers})
+  target_link_libraries(${target} PUBLIC ${layer_USES} kbundle_static ${layer_LINKS})
+endfunction()
