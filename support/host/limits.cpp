@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -83,6 +84,17 @@ unsigned usable_threads(unsigned requested) {
   const std::optional<unsigned> count = parse_integer<unsigned>(*text);
   if (count > 0U) return *count;
   throw UsageError("MAX_JOBS", quote(*text) + " is not a positive integer");
+}
+
+unsigned programs_that_fit(unsigned wanted) {
+  constexpr rlim_t each = 3;  // a pipe, and a file that is read or written for it
+  constexpr rlim_t spare = 32;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  // No further than needed, since the programs inherit it.
+  limit.rlim_cur = std::clamp(spare + each * wanted, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return std::clamp<rlim_t>((std::max(limit.rlim_cur, spare) - spare) / each, 1, wanted);
 }
 
 uint64_t free_memory(const std::string& system) {

@@ -18,6 +18,9 @@ unsigned usable_cpus(const std::string& system = "");
 // How many things to do at once: `requested` unless it is 0, else MAX_JOBS, else usable_cpus().
 unsigned usable_threads(unsigned requested);
 
+// How many programs can run at once within the limit on open files, which it raises if it must.
+unsigned programs_that_fit(unsigned wanted);
+
 // Bytes that can be taken without swapping or reaching a cgroup's limit.
 uint64_t free_memory(const std::string& system = "");
 

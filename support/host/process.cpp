@@ -1,23 +1,28 @@
-// Each program gets a process group of its own, so that a timeout can end it with all its children.
-// That puts it out of reach of the terminal's Ctrl-C, and of whoever kills our group. So we pass on
-// the signals that can be caught, and a lifeline (see below) covers SIGKILL.
+// Each program gets a session of its own, so that a timeout can end it with all its children, even
+// those that make a process group, as timeout(1) and ninja do. That puts it out of reach of the
+// terminal's Ctrl-C, and of whoever kills our group. So we pass on the signals that can be caught,
+// and a watchdog covers SIGKILL.
 #include "support/host/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <optional>
+#include <set>
 
 #include <fmt/core.h>
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/host/files.h"
 #include "support/text.h"
 
 namespace kb {
@@ -45,12 +50,32 @@ struct Pipe {
   Descriptor writer;
 };
 
-// The child holds the reading end of a pipe that only we can write to. When our end closes, as it
-// does however we die, the kernel sends SIGKILL to the child's group.
-void tie_lifeline(const Pipe& lifeline, pid_t group) {
-  fcntl(lifeline.reader.get(), F_SETOWN, -group);
-  fcntl(lifeline.reader.get(), F_SETSIG, SIGKILL);
-  fcntl(lifeline.reader.get(), F_SETFL, O_ASYNC);
+// Linux has no call for this.
+void signal_session(pid_t session, int number) {
+  kill(-session, number);
+  for (const std::string& entry : entries_of("/proc")) {
+    const std::optional<pid_t> process = parse_integer<pid_t>(name_of(entry));
+    const pid_t group = process && getsid(*process) == session ? getpgid(*process) : session;
+    if (group > 1 && group != session) kill(-group, number);
+  }
+}
+
+// It reads the ID of each session that starts, and its negative when it ends. When the pipe closes,
+// as it does however we die, it kills those that are left.
+[[noreturn]] void keep_watch(int pipe) {
+  setsid();
+  prctl(PR_SET_NAME, "watchdog");  // so that killing us by name spares it
+  dup2(pipe, STDIN_FILENO);
+  for (const std::string& entry : entries_of("/proc/self/fd")) {
+    if (const int fd = parse_integer<int>(name_of(entry)).value_or(0); fd != 0) close(fd);
+  }
+  std::set<pid_t> sessions;
+  for (pid_t session = 0; read(STDIN_FILENO, &session, sizeof session) == sizeof session;) {
+    if (session > 0) sessions.insert(session);
+    sessions.erase(-session);
+  }
+  for (const pid_t session : sessions) signal_session(session, SIGKILL);
+  _exit(0);
 }
 
 void append_pointers(const Arguments& strings, std::vector<char*>& pointers) {
@@ -59,17 +84,16 @@ void append_pointers(const Arguments& strings, std::vector<char*>& pointers) {
 
 // Returns 0 or an errno value.
 int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environment,
-          const std::string& folder, int output, int lifeline) {
+          const std::string& folder, int output) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, lifeline, lifeline);  // keeps it open across exec
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
   std::vector<char*> argv;
   append_pointers(arguments, argv);
@@ -119,6 +143,9 @@ std::string shell_word(const std::string& word) {
     return std::isalnum(c) != 0 || std::strchr("_-+=/.,:@%", c) != nullptr;
   };
   if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  if (std::ranges::any_of(word, is_control)) {
+    return "$'" + printable(replaced(replaced(word, "\\", "\\\\"), "'", "\\'")) + "'";
+  }
   return "'" + join(split(word, "'"), "'\\''") + "'";
 }
 
@@ -139,6 +166,18 @@ Runner::Runner(std::string folder, Seconds timeout, Arguments variables)
   }
   signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit statuses would be lost
 
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw io_error("", "make a pipe");
+  const Descriptor reader(ends[0]);
+  watchdog_pipe_ = Descriptor(ends[1]);
+  watchdog_ = fork();
+  if (watchdog_ < 0) throw io_error("", "start a process");
+  if (watchdog_ == 0) {
+    watchdog_pipe_ = Descriptor();
+    keep_watch(reader.get());
+  }
+
   struct sigaction handler{};
   handler.sa_handler = [](int number) { caught_signal = number; };
   handler.sa_flags = SA_RESTART;
@@ -150,6 +189,8 @@ Runner::Runner(std::string folder, Seconds timeout, Arguments variables)
 }
 
 Runner::~Runner() {
+  watchdog_pipe_ = Descriptor();
+  waitpid(watchdog_, nullptr, 0);
   for (size_t i = 0; i < ending_signals.size(); ++i) {
     sigaction(ending_signals[i], &old_handlers_[i], nullptr);
   }
@@ -162,13 +203,15 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   append_pointers(environment_, environment);
 
   Pipe output;
-  const Pipe lifeline;
   pid_t child = 0;
-  if (const int error = spawn(child, arguments, std::move(environment), folder_,
-                              output.writer.get(), lifeline.reader.get())) {
+  if (const int error =
+          spawn(child, arguments, std::move(environment), folder_, output.writer.get())) {
     return {.end = End::failed, .how = fmt::format("could not start: {}", std::strerror(error))};
   }
-  tie_lifeline(lifeline, child);
+  const auto tell_watchdog = [&](pid_t news) {
+    send(watchdog_pipe_.get(), &news, sizeof news, MSG_NOSIGNAL);
+  };
+  tell_watchdog(child);
   output.writer = Descriptor();
 
   ProcessResult result;
@@ -177,11 +220,14 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   while (!has_ended(child) && !(told_to_end && Clock::now() > *told_to_end + grace)) {
     collect(output.reader, poll_milliseconds, result.output);
     if (!told_to_end && (interrupted() || Clock::now() - start > timeout_)) {
-      kill(-child, SIGTERM);
+      signal_session(child, SIGTERM);
       told_to_end = Clock::now();
     }
   }
-  kill(-child, SIGKILL);  // the child is not reaped yet, so the group's ID is still ours
+  // The child is not reaped yet, so its ID is still ours.
+  if (told_to_end) signal_session(child, SIGKILL);
+  kill(-child, SIGKILL);
+  tell_watchdog(-child);
   while (collect(output.reader, 0, result.output)) {
   }
   int status = 0;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/descriptor.h"
+
 namespace kb {
 
 using Arguments = std::vector<std::string>;
@@ -43,6 +45,8 @@ class Runner {
   std::string folder_;
   Seconds timeout_;
   Arguments environment_;
+  Descriptor watchdog_pipe_;
+  pid_t watchdog_ = 0;
   std::array<struct sigaction, 3> old_handlers_{};
 };
 

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from support.compilers import Mock, bare_project, build, is_running, start_build
 from support.paths import CLI
 
 PLENTY = ("--memory", "1T")
-HUNG = "trap '' TERM; sleep 60 & log pids $$ $!; wait"
+HUNG = "trap '' TERM; sleep 600 & log pids $$ $!; wait"
+IN_OWN_GROUP = "set -m; " + HUNG
 
 
 def together(count):
@@ -30,6 +32,18 @@ def test_the_job_limit_is_reached_and_kept(aot, flags, env, most):
     mock = Mock(aot, together(most))
     build(aot, *mock.flags, *PLENTY, *flags, env=env)
     assert mock.most_at_once() == most
+
+
+@pytest.mark.parametrize(("hard_limit", "at_once"), [(1024, 40), (62, 10)])
+def test_a_low_limit_on_open_files_is_raised_or_kept(aot, hard_limit, at_once):
+    bare_project(aot, 40)
+    mock = Mock(aot, together(at_once))
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, hard_limit))
+
+    assert start_build(aot, *mock.flags, *PLENTY, "-j", 40, preexec_fn=limit).wait() == 0
+    assert mock.most_at_once() == at_once
 
 
 def test_cpu_affinity_is_kept(aot):
@@ -146,9 +160,10 @@ def pids_of(mock):
     return [pid for line in mock.lines("pids") for pid in line[1:]]
 
 
-def test_a_hung_job_times_out(aot):
+@pytest.mark.parametrize("body", [HUNG, IN_OWN_GROUP])
+def test_a_hung_job_times_out(aot, body):
     bare_project(aot)
-    mock = Mock(aot, HUNG)
+    mock = Mock(aot, body)
     result = aot("build", "--targets", "gfx942", *mock.flags, "--timeout", "1s", status=1)
     assert "scale/scale_1 for gfx942: the command timed out after 1 s" in result.stderr
     assert mock.started() == [1]
@@ -156,9 +171,10 @@ def test_a_hung_job_times_out(aot):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_children(aot, number):
+@pytest.mark.parametrize("body", [HUNG, IN_OWN_GROUP])
+def test_a_signal_leaves_no_children(aot, number, body):
     bare_project(aot, 3)
-    mock = Mock(aot, HUNG.replace("60", "600"))
+    mock = Mock(aot, body)
     process = start_build(aot, *mock.flags, *PLENTY, "-j", 2)
     wait_until(lambda: len(pids_of(mock)) == 4)
     process.send_signal(number)
