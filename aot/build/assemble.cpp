@@ -4,8 +4,12 @@
 #include <set>
 #include <unordered_map>
 
+#include <fmt/core.h>
+
 #include "aot/job/check.h"
+#include "bundler/edit/prune.h"
 #include "loader/format/model/table.h"
+#include "support/host/amounts.h"
 #include "support/host/parallel.h"
 
 namespace aot {
@@ -39,12 +43,14 @@ struct Assembler {
   }
 
   void add_compiled(std::vector<bundler::Object>& objects) {
+    std::map<size_t, SymbolIndex> indexes;  // of the jobs that rows share
     for (const auto& [id, planned] : plan.objects) {
       if (!planned.job || !results[*planned.job].has_code()) continue;
       const JobResult& result = results[*planned.job];
       try {
         symbols.emplace(id, planned.other_use
-                                ? choose_symbol(*planned.other_use, result.code.symbols)
+                                ? indexes.try_emplace(*planned.job, result.code.symbols)
+                                      .first->second.choose(*planned.other_use)
                                 : result.symbol);
         for (const auto& [data, target] : result.code.objects)
           objects.push_back({id.second, target, data});
@@ -131,6 +137,38 @@ void add_prebuilt(const Plan& plan, unsigned threads, std::vector<bundler::Objec
   }
 }
 
+// A build is meant to serve every xnack and sramecc setting, and an object may insist on one.
+void warn_of_unserved_settings(const bundler::Contents& contents, kb::Diagnostics& diagnostics) {
+  using enum kb::Feature;
+  std::map<std::string, std::vector<kb::TargetId>> builds;
+  for (const bundler::Object& object : contents.objects)
+    builds[object.name].push_back(object.target);
+  const bundler::ObjectUsers users(contents);
+  for (const kb::Target& target : contents.targets) {
+    std::map<std::string, std::vector<std::string>>
+        lacking;  // objects, by the settings without code
+    for (const auto& [name, ids] : builds) {
+      if (!users.is_used_by(target, name)) continue;
+      std::vector<kb::TargetId> unserved;
+      for (const auto& [sramecc, xnack] : {std::pair(on, off), {on, on}, {off, off}, {off, on}}) {
+        const kb::TargetId device = {target.arch, sramecc, xnack};
+        const auto suits = [&](const kb::TargetId& id) {
+          return kb::suitability(id, device).has_value();
+        };
+        if (std::ranges::none_of(ids, suits)) unserved.push_back(device);
+      }
+      // With none at all, it is another chip's.
+      if (unserved.size() % 4 != 0)
+        lacking[kb::join(unserved, " or ", &kb::TargetId::str)].push_back(name);
+    }
+    for (const auto& [settings, names] : lacking) {
+      diagnostics.warning(
+          "", fmt::format("a device that is {} has no code for {} that rows need, such as {}",
+                          settings, kb::counted(names.size(), "object"), kb::quote(names.front())));
+    }
+  }
+}
+
 }  // namespace
 
 Assembled assemble(const Plan& plan, std::span<const JobResult> results, bool keep_going,
@@ -143,6 +181,11 @@ Assembled assemble(const Plan& plan, std::span<const JobResult> results, bool ke
     for (auto& [target, table] : op.tables)
       assembled.rows_left_out += assembler.complete(table, target.arch);
   }
+  const auto insists = [](const bundler::Object& object) {
+    return object.target != kb::TargetId{object.target.arch};
+  };
+  if (std::ranges::any_of(assembled.contents.objects, insists))
+    warn_of_unserved_settings(assembled.contents, diagnostics);
   return assembled;
 }
 

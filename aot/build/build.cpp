@@ -14,18 +14,24 @@ namespace {
 
 Project choose_project(const ProjectOptions& chosen, const CompileOptions& options,
                        kb::Diagnostics& diagnostics) {
-  if (chosen.preset) {
-    if (chosen.manifest) throw kb::UsageError("give a manifest or --preset, not both");
+  if (chosen.preset && chosen.manifest)
+    throw kb::UsageError("give a manifest or --preset, not both");
+  if (chosen.preset == "aiter") {
     if (!chosen.root) throw kb::UsageError("--preset aiter needs --root, a checkout of ROCm/aiter");
     return open_aiter_preset(*chosen.root, diagnostics);
   }
   if (chosen.manifest) return open_project(*chosen.manifest, chosen.root, diagnostics);
-  if (std::filesystem::exists(std::filesystem::symlink_status("aot.toml"))) {
+  if (!chosen.preset && std::filesystem::exists(std::filesystem::symlink_status("aot.toml"))) {
     diagnostics.note("using aot.toml in the current folder");
     return open_project("aot.toml", chosen.root, diagnostics);
   }
-  if (chosen.root) throw kb::UsageError("--root goes with a manifest or with --preset");
-  diagnostics.note("there is no aot.toml here, so this is the built-in project");
+  if (chosen.root) throw kb::UsageError("--root goes with a manifest or with --preset aiter");
+  if (!chosen.preset && diagnostics.strict_severity() == kb::Severity::error) {
+    throw kb::Error(
+        "there is no aot.toml here; with --strict, name a manifest or --preset builtin");
+  }
+  if (!chosen.preset)
+    diagnostics.note("there is no aot.toml here, so this is the built-in project");
   return open_built_in_project(cache_folder(options.cache_dir, diagnostics), diagnostics);
 }
 
@@ -49,13 +55,17 @@ std::vector<std::string> PlannedProject::inputs() const {
   std::set<std::string> files(plan.tables.begin(), plan.tables.end());
   files.insert(project.manifest_path);
   files.insert(generated.inputs.begin(), generated.inputs.end());
-  for (const auto& [id, object] : plan.objects) files.insert(object.file.path);
+  for (const auto& [id, object] : plan.objects) {
+    files.insert(object.file.path);
+    for (const PrebuiltFile& sibling : object.file.siblings) files.insert(sibling.path);
+  }
   for (const Job& job : plan.jobs) {
     if (const auto* recipe = std::get_if<SourceRecipe>(&job.recipe)) {
       files.insert(project.path_of(recipe->source));
     } else {
-      for (const auto& file : std::get<CommandRecipe>(job.recipe).inputs)
-        files.insert(project.path_of(file));
+      const auto& [arguments, inputs] = std::get<CommandRecipe>(job.recipe);
+      for (const std::string& file : inputs) files.insert(project.path_of(file));
+      for (const std::string& word : arguments) files.insert(project.path_of(word));
     }
   }
   return {files.begin(), files.end()};
@@ -78,13 +88,11 @@ PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targ
 BuildResult build_bundle(const PlannedProject& planned, CompileOptions options,
                          const SaveOptions& output, kb::Diagnostics& diagnostics) {
   const Plan& plan = planned.plan;
-  kb::guard_outputs({{output.path, "bundle"},
-                     {options.trace, "trace"},
-                     {options.compile_commands, "list of commands"}},
-                    planned.inputs());
+  kb::guard_outputs(options.outputs({output.path, "bundle"}), planned.inputs());
   options.root = planned.project.root;
   options.generated = planned.generated.folders;
   BuildResult result = {compile_jobs(plan.jobs, options, diagnostics)};
+  kb::guard_outputs({{output.path, "bundle"}}, result.report.inputs);
   const auto give_up = [&](const std::string& why) {
     diagnostics.print(kb::Severity::error, kb::Error(why + ", so no bundle was written"));
     return std::move(result);

@@ -72,6 +72,14 @@ Toolchains::Toolchains(std::span<const Job> jobs, const ToolchainOptions& option
   }
 }
 
+std::vector<std::string> Toolchains::input_paths() const {
+  std::vector<std::string> paths;
+  for (const auto& toolchain : toolchains_) {
+    if (toolchain) std::ranges::move(toolchain->input_paths(), std::back_inserter(paths));
+  }
+  return paths;
+}
+
 Toolchains::Kind Toolchains::kind_of(const Job& job) {
   if (std::holds_alternative<CommandRecipe>(job.recipe)) return generator;
   return kb::is_cuda(job.arch) ? nvcc : clang;

@@ -29,6 +29,8 @@ class CachedToolchain {
   // Returns the code, now on disk. Throws if it cannot be cached.
   JobCode keep(const CommandKey& key, const JobOutput& output, Cost cost, const JobCode& code);
 
+  std::vector<std::string> input_paths() { return cache_.input_paths(); }
+
  private:
   std::unique_ptr<Toolchain> toolchain_;
   CommandCache cache_;
@@ -46,6 +48,8 @@ class Toolchains {
 
   // What a user can run in the project's root, to repeat the job.
   Arguments command(const Job& job) const { return of(job).toolchain().command(job, "kernel.co"); }
+
+  std::vector<std::string> input_paths() const;  // what the jobs are known to have read
 
  private:
   std::array<std::unique_ptr<CachedToolchain>, 3> toolchains_;

@@ -58,11 +58,13 @@ CompileReport look_up_and_run(std::span<const Job> jobs, CompileOptions options,
                               *report.cache, diagnostics);
   std::vector<Miss> misses = look_up(jobs, report.results, toolchains, options, diagnostics);
   if (!options.keep_going && report.count(Outcome::failed) > 0) misses.clear();
+  const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);
+  note_unseen_inputs(jobs, report.results, diagnostics);
+  report.inputs = toolchains.input_paths();
+  kb::guard_outputs(options.outputs(), report.inputs);
   if (!options.compile_commands.empty()) {
     write_compile_commands(options.compile_commands, options.root, jobs, toolchains);
   }
-  const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);
-  note_unseen_inputs(jobs, report.results, diagnostics);
   if (!options.trace.empty()) write_trace(options.trace, spans);
   return report;
 }

@@ -9,6 +9,7 @@
 
 #include "aot/toolchain/toolchain.h"
 #include "support/host/diagnostics.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 
@@ -28,11 +29,16 @@ struct CompileOptions {
   bool explain = false;     // say why each job runs
   std::string trace;        // these two are paths to write to, unless they are empty
   std::string compile_commands;
+
+  std::vector<kb::Output> outputs(const kb::Output& first = {}) const {
+    return {first, {trace, "trace"}, {compile_commands, "list of commands"}};
+  }
 };
 
 struct CompileReport {
   std::vector<JobResult> results;      // one for each job, in order
   std::shared_ptr<const Store> cache;  // while it is open, no trim removes the objects
+  std::vector<std::string> inputs;     // the files that the jobs turned out to read
 
   size_t count(JobResult::Outcome outcome) const {
     return std::ranges::count(results, outcome, &JobResult::outcome);

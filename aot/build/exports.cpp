@@ -3,6 +3,7 @@
 #include <llvm/Support/JSON.h>
 
 #include "support/host/atomic_file.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -14,7 +15,7 @@ void write_json(const std::filesystem::path& path, llvm::function_ref<void(Json&
   llvm::raw_string_ostream stream(text);
   Json json(stream, 1);
   write(json);
-  kb::write_file(path, text + "\n");
+  kb::write_file(kb::output_target(path), text + "\n");
 }
 
 int64_t microseconds(Seconds time) {

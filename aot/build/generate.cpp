@@ -86,9 +86,10 @@ class StepRunner {
         kb::Runner(root_, options_.timeout, {fixed_date}).run(command, {no_bytecode});
     kb::resume_interrupt();
     if (!result.ok()) {
-      throw kb::Error(fmt::format("the command {}\n  command: cd {} && {}\n{}", result.how,
-                                  kb::shell_text({root_}), kb::shell_text(command),
-                                  kb::trim(result.output)));
+      throw kb::Error(
+          fmt::format("the command {}\n  command: cd {} && {}\n{}", result.how,
+                      kb::shell_text({root_}), kb::shell_text(command),
+                      kb::replaced("  " + std::string(kb::trim(result.output)), "\n", "\n  ")));
     }
     diagnostics_.relay(result.output);
   }

@@ -25,7 +25,8 @@ Seconds expected_time(const Miss& miss) {
 }
 
 Capacity capacity_for(const CompileOptions& options) {
-  Capacity capacity{.slots = kb::usable_threads(options.jobs), .memory = options.memory};
+  Capacity capacity{.slots = kb::programs_that_fit(kb::usable_threads(options.jobs)),
+                    .memory = options.memory};
   // What a launcher starts does not take this machine's memory.
   if (capacity.memory == 0)
     capacity.memory = options.launcher.empty() ? kb::free_memory() : UINT64_MAX;
@@ -57,7 +58,8 @@ struct JobRunner {
       pending[jobs.emplace_back(miss->job)] = miss;
       progress.expect(expected_time(*miss));
       if (!options.explain) continue;
-      diagnostics.relay("explain: " + miss->job->title() + ": " + miss->lookup.reason);
+      diagnostics.relay("explain: " + miss->job->title() + ": " +
+                        kb::printable(miss->lookup.reason));
     }
     CachedToolchain& cached = toolchains.of(*jobs.front());
     cached.start_recording(jobs);
@@ -183,7 +185,7 @@ JobResult success(const Job& job, JobResult::Outcome outcome, JobCode code) {
 JobResult report_failure(const Job& job, const std::string& cause, const std::string& details,
                          kb::Diagnostics& diagnostics) {
   diagnostics.print(kb::Severity::error, {job.place, job.title() + ": " + cause},
-                    (job.row.empty() ? "" : "  row: " + job.row + "\n") + details);
+                    (job.row.empty() ? "" : "  row: " + kb::printable(job.row) + "\n") + details);
   return {.outcome = JobResult::Outcome::failed};
 }
 

@@ -6,6 +6,7 @@
 #include "bundler/edit/summary.h"
 #include "bundler/write/writer.h"
 #include "support/host/amounts.h"
+#include "support/host/output_guard.h"
 
 namespace aot {
 namespace {
@@ -42,7 +43,7 @@ std::string breakdown(const bundler::Contents& contents, const bundler::WrittenS
 }  // namespace
 
 std::string SavedBundle::str() const {
-  return fmt::format("{}: {}, with {} of {}", path, kb::show_bytes(bytes),
+  return fmt::format("{}: {}, with {} of {}", kb::printable(path), kb::show_bytes(bytes),
                      kb::counted(objects, "object"), kb::show_bytes(object_bytes));
 }
 
@@ -57,7 +58,7 @@ SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, 
   if (cache != nullptr) saved.bytes = note.emplace(*cache, contents).reuse(saved.path).value_or(0);
   if (saved.bytes != 0 && saved.bytes <= cap) return saved;
 
-  kb::AtomicFile file(saved.path);
+  kb::AtomicFile file(kb::output_target(saved.path));
   const bundler::WrittenSizes sizes = bundler::write_bundle(contents, options.threads, file);
   saved.bytes = file.size();
   if (saved.bytes > cap) {

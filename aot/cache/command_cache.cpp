@@ -130,4 +130,11 @@ CacheEntry CommandCache::keep(const CommandKey& key, const Reads& reads, Cost co
   return read_entry(id).value_or(std::move(entry));
 }
 
+std::vector<std::string> CommandCache::input_paths() {
+  std::vector<std::string> paths = checker_.names_checked();
+  if (recorder_) std::ranges::move(recorder_->paths_read(), std::back_inserter(paths));
+  for (std::string& path : paths) path = anchors_.path_of(path);
+  return paths;
+}
+
 }  // namespace aot

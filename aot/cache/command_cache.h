@@ -59,6 +59,8 @@ class CommandCache {
   // changed while commands ran, or cannot be told.
   CacheEntry keep(const CommandKey& key, const Reads& reads, Cost cost, CacheEntry entry);
 
+  std::vector<std::string> input_paths();  // of the commands that were looked up or kept so far
+
  private:
   struct Line {
     std::string_view text;

@@ -175,6 +175,10 @@ Id InputRecorder::record(const Reads& reads) {
   Paths own = {.sources = reads.complete ? reads.files : follow_includes(reads),
                .opaque = reads.opaque_files,
                .missing = reads.missing};
+  // First, so that paths_read() has them even if there will be no record.
+  for (const Names* paths : {&own.sources, &own.opaque}) {
+    for (const std::string& path : *paths) content(path);
+  }
   const std::string definitions = as_definitions(reads.flags);
   require_known_files(own.sources, definitions, reads);
   own.probed = probed_through_macros(own.sources, definitions, reads);

@@ -56,6 +56,7 @@ class InputChecker {
 
   // Empty if nothing has changed, or else the first change: "gemm.h changed".
   const std::string& change_since(const Id& record);
+  std::vector<std::string> names_checked() { return contents_.keys(); }
 
  private:
   const Id& content(const std::string& name);
@@ -75,6 +76,7 @@ class InputRecorder {
   InputRecorder(const Store& store, Anchors anchors, const std::vector<std::string>& busy_folders);
 
   Id record(const Reads& reads);
+  std::vector<std::string> paths_read() { return contents_.keys(); }
 
  private:
   struct Paths {

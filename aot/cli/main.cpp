@@ -5,6 +5,7 @@
 #include <kbundle/kbundle.h>
 
 #include "aot/cli/commands/commands.h"
+#include "aot/report/output.h"
 #include "support/text.h"
 
 namespace aot {
@@ -78,6 +79,10 @@ Exit run_and_report(int count, char** arguments) {
   kb::Diagnostics diagnostics;
   const auto fail = [&](Exit status, const kb::Error& error) {
     diagnostics.print(kb::Severity::error, error);
+    // By the arguments, since it may be these that could not be parsed.
+    if (std::count(arguments, arguments + count, std::string_view("--json")) != 0) {
+      print_failure(error, diagnostics.errors());
+    }
     return status;
   };
   try {

@@ -18,11 +18,13 @@ using Names = std::vector<std::string>;
 
 constexpr size_t symbols_shown = 5;
 
-std::string take_from_bundle(kb::Bytes bytes, const std::string& arch) {
+Names take_from_bundle(kb::Bytes bytes, const std::string& arch) {
+  Names objects;
   for (auto& [id, object] : bundler::unbundle(bytes)) {
-    if (kb::split(id, ":").front().ends_with("-" + arch)) return std::move(object);
+    if (kb::split(id, ":").front().ends_with("-" + arch)) objects.push_back(std::move(object));
   }
-  throw kb::Error("the offload bundle has no object for " + arch);
+  if (objects.empty()) throw kb::Error("the offload bundle has no object for " + arch);
+  return objects;
 }
 
 // "ns::gemm<64,64>": with no parameters, result or spaces.
@@ -72,15 +74,29 @@ Names with_arguments_of(const std::string& name, Names instances) {
 }  // namespace
 
 JobCode check_object(const Job& job, std::string bytes) {
-  if (bundler::starts_offload_bundle(bytes)) bytes = take_from_bundle(bytes, job.arch);
-  const bundler::CodeObjectInfo info = bundler::inspect_code_object(bytes, "");
-  // A generator may be asked for sm_90 and write sm_90a, as Triton does, which the same GPU runs.
-  if (info.target.arch != job.arch && info.target.arch != job.arch + "a") {
-    throw kb::Error("the object is for " + info.target.str() + ", not " + job.arch);
+  JobCode code;
+  for (std::string& object : bundler::starts_offload_bundle(bytes)
+                                 ? take_from_bundle(bytes, job.arch)
+                                 : Names{std::move(bytes)}) {
+    const bundler::CodeObjectInfo info = bundler::inspect_code_object(object, "");
+    // A generator may be asked for sm_90 and write sm_90a, as Triton does, which the same GPU runs.
+    if (info.target.arch != job.arch && info.target.arch != job.arch + "a") {
+      throw kb::Error("the object is for " + info.target.str() + ", not " + job.arch);
+    }
+    bundler::check_loadable(object, info, "");
+    if (std::ranges::count(code.objects, info.target, &CodeObject::target) != 0) {
+      throw kb::Error("the offload bundle has two objects for " + info.target.str());
+    }
+    Names symbols;
+    symbols.reserve(info.kernels.size());
+    for (const bundler::KernelInfo& kernel : info.kernels) symbols.push_back(kernel.symbol);
+    if (!code.objects.empty() && symbols != code.symbols) {
+      throw kb::Error("the objects for " + code.objects.front().target.str() + " and " +
+                      info.target.str() + " hold different kernels");
+    }
+    code.symbols = std::move(symbols);
+    code.objects.push_back({kb::Blob::in_memory(std::move(object)), info.target});
   }
-  bundler::check_loadable(bytes, info, "");
-  JobCode code = {{{kb::Blob::in_memory(std::move(bytes)), info.target}}};
-  for (const bundler::KernelInfo& kernel : info.kernels) code.symbols.push_back(kernel.symbol);
   return code;
 }
 
@@ -116,6 +132,34 @@ std::string choose_symbol(const Job& job, const Names& symbols) {
   if (exact.size() == 1) return exact.front();
   throw kb::Error("the object holds several kernels, so the provider's `symbol` must name one of " +
                   list_of(found.empty() ? symbols : found));
+}
+
+// A function goes by its name with or without its template arguments and its outer namespaces.
+SymbolIndex::SymbolIndex(Names symbols) : symbols_(std::move(symbols)) {
+  for (const std::string& symbol : symbols_) {
+    const std::string whole = without_suffixes(plain_name(symbol));
+    const size_t arguments = without_arguments(whole).size();
+    std::set<std::string> names = {symbol};
+    for (size_t start = 0; start < arguments;
+         start = std::min(whole.find("::", start), arguments) + 2) {
+      names.insert({whole.substr(start), whole.substr(start, arguments - start)});
+    }
+    for (const std::string& name : names) by_name_[name].push_back(symbol);
+  }
+}
+
+const Names* SymbolIndex::find(const std::string& name) const {
+  const std::string plain =
+      without_suffixes(plain_name(name)).substr(name.starts_with("::") ? 2 : 0);
+  for (const std::string& key : {name, plain, std::string(without_arguments(plain))}) {
+    if (const auto found = by_name_.find(key); found != by_name_.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::string SymbolIndex::choose(const Job& job) const {
+  const Names* const candidates = find(job.kernel);
+  return choose_symbol(job, candidates != nullptr ? *candidates : symbols_);
 }
 
 }  // namespace aot

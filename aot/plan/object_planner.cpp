@@ -57,7 +57,8 @@ std::vector<PrebuiltFile> ObjectPlanner::find_prebuilt(ResolvedKernel& resolved,
   PrebuiltKernel found = prebuilt_.find(resolved.glob, arch, resolved.kernel.symbol);
   const bool is_listed = std::ranges::all_of(found.files, [&](const PrebuiltFile& file) {
     const auto object = objects.find({arch, file.name});
-    return object != objects.end() && object->second.file.path == file.path;
+    return object != objects.end() && object->second.file.path == file.path &&
+           file.siblings.empty();
   });
   const std::string folder = is_listed ? "" : request.op.name + "/";
   resolved.kernel.object = folder + found.name;

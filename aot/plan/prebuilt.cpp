@@ -3,15 +3,15 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <ranges>
 #include <variant>
 
 #include <fmt/core.h>
 
-#include "aot/job/check.h"
 #include "bundler/input/code_object.h"
 #include "bundler/input/offload_bundle.h"
 #include "support/descriptor.h"
-#include "support/host/glob.h"
+#include "support/host/files.h"
 #include "support/host/parallel.h"
 #include "support/mapped_file.h"
 
@@ -49,28 +49,21 @@ kb::TargetId checked_target(kb::Bytes object, const std::string& path) {
   return info.target;
 }
 
-// Empty if no C++ function has that plain name.
-template <typename BySymbol>
-std::string symbol_of_function(const BySymbol& by_symbol, const std::string& name) {
-  std::vector<std::string> symbols;
-  symbols.reserve(by_symbol.size());
-  for (const auto& entry : by_symbol) symbols.push_back(entry.first);
-  std::ranges::sort(symbols);
-  if (name.starts_with("_Z") || kernels_named(name, symbols).empty()) return "";
-  return choose_symbol({.kernel = name}, symbols);
-}
-
 }  // namespace
 
 std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::string& name,
                                            const std::string& arch) {
+  std::vector<bundler::Object> objects;
+  for (const PrebuiltFile& sibling : file.siblings) {
+    std::ranges::move(read_prebuilt(sibling, name, arch), std::back_inserter(objects));
+  }
   const kb::MappedFile mapping(file.path);
   const kb::Bytes bytes = mapping.bytes();
   if (!file.is_bundled) {
-    return {{name, checked_target(bytes, file.path),
-             kb::Blob::in_file(file.path, 0, bytes.size(), kb::digest_of(bytes))}};
+    objects.push_back({name, checked_target(bytes, file.path),
+                       kb::Blob::in_file(file.path, 0, bytes.size(), kb::digest_of(bytes))});
+    return objects;
   }
-  std::vector<bundler::Object> objects;
   for (auto& [id, object] : bundler::unbundle(bytes)) {
     const kb::TargetId target = checked_target(object, file.path);
     if (!kb::suitability(target, {arch})) continue;
@@ -79,22 +72,23 @@ std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::
   return objects;
 }
 
-void PrebuiltFiles::start_scan(const std::string& glob) {
+void PrebuiltFiles::start_scan(const std::string& glob, bool in_background) {
   if (scans_.contains(glob)) return;
-  scans_[glob] = std::async(threads_ > 1 ? std::launch::async : std::launch::deferred,
-                            [this, glob] { return read_files(glob); });
+  scans_[glob] =
+      std::async(in_background && threads_ > 1 ? std::launch::async : std::launch::deferred,
+                 [this, glob] { return read_files(glob); });
 }
 
 const PrebuiltFiles::Scan& PrebuiltFiles::scan(const std::string& glob) {
-  start_scan(glob);
+  start_scan(glob, false);
   const Scan& scan = scans_[glob].get();
   for (const kb::Error& error : scan.errors) diagnostics_.report(severity_, error);
   return scan;
 }
 
-PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) const {
+PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) {
   Scan scan;
-  const std::vector<std::string> matches = kb::find_files(project_.root, glob);
+  const std::vector<std::string> matches = files_.find(glob);
   std::vector<std::variant<Skimmed, kb::Error>> results(matches.size());
   kb::parallel_for(matches.size(), std::max(threads_ / 2, 1U), [&](size_t i) {
     const std::string path = project_.path_of(matches[i]);
@@ -138,12 +132,50 @@ std::string PrebuiltFiles::without_chip_folder(const std::string& name,
   return name;
 }
 
+void PrebuiltFiles::add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file,
+                               const std::string& arch, const std::string& glob) const {
+  const std::string name = without_chip_folder(file.name, arch);
+  if (kernel.files.empty() || name == kernel.name) {
+    kernel.name = name;
+    kernel.files.push_back(file);
+    return;
+  }
+  // Files for one kind of chip, that no GPU would have to choose between, are builds of one object.
+  const auto chip_of = [&](const PrebuiltFile& of) {
+    return without_chip_folder(of.name, arch) == of.name ? "" : kb::name_of(kb::folder_of(of.name));
+  };
+  const auto first = std::ranges::find(kernel.files, chip_of(file), chip_of);
+  const PrebuiltFile* rival = first == kernel.files.end() ? &kernel.files.front() : nullptr;
+  const auto consider = [&](const PrebuiltFile& other) {
+    if (other.target == file.target) rival = &other;
+  };
+  for (const PrebuiltFile& other : kernel.files) {
+    if (chip_of(other) != chip_of(file)) continue;
+    consider(other);
+    std::ranges::for_each(other.siblings, consider);
+  }
+  if (rival == nullptr) {
+    first->siblings.push_back(file);
+  } else if (kb::MappedFile(file.path).bytes() != kb::MappedFile(rival->path).bytes()) {
+    throw kb::Error(fmt::format("the kernel {} is in both {} and {}: narrow the glob {}",
+                                kb::quote(kernel.symbol), rival->path, file.path, kb::quote(glob)));
+  }
+}
+
 PrebuiltKernel PrebuiltFiles::find(const std::string& glob, const std::string& arch,
                                    const std::string& symbol) {
   const Scan& found = scan(glob);
   auto holders = found.by_symbol.find(symbol);
-  if (holders == found.by_symbol.end())
-    holders = found.by_symbol.find(symbol_of_function(found.by_symbol, symbol));
+  if (holders == found.by_symbol.end() && !symbol.starts_with("_Z")) {
+    if (!found.by_name) {
+      const auto keys = std::views::keys(found.by_symbol);
+      std::vector<std::string> symbols(keys.begin(), keys.end());
+      std::ranges::sort(symbols);
+      found.by_name.emplace(std::move(symbols));
+    }
+    if (found.by_name->has(symbol))
+      holders = found.by_symbol.find(found.by_name->choose({.kernel = symbol}));
+  }
   if (holders == found.by_symbol.end()) {
     throw kb::Error(fmt::format("the kernel {} is in none of the {} objects that match {}",
                                 kb::quote(symbol), found.files.size(), kb::quote(glob)));
@@ -151,16 +183,7 @@ PrebuiltKernel PrebuiltFiles::find(const std::string& glob, const std::string& a
   PrebuiltKernel kernel = {.symbol = holders->first};
   for (const size_t position : holders->second) {
     const PrebuiltFile& file = found.files[position];
-    if (!kb::suitability(file.target, {arch})) continue;
-    const std::string name = without_chip_folder(file.name, arch);
-    if (kernel.files.empty() || name == kernel.name) {
-      kernel.name = name;
-      kernel.files.push_back(file);
-    } else if (kb::MappedFile(file.path).bytes() != kb::MappedFile(kernel.files[0].path).bytes()) {
-      throw kb::Error(fmt::format("the kernel {} is in both {} and {}: narrow the glob {}",
-                                  kb::quote(symbol), kernel.files[0].path, file.path,
-                                  kb::quote(glob)));
-    }
+    if (kb::suitability(file.target, {arch})) add_holder(kernel, file, arch, glob);
   }
   if (kernel.files.empty()) {
     const PrebuiltFile& file = found.files[holders->second.front()];

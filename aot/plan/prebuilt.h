@@ -8,9 +8,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "aot/job/check.h"
 #include "aot/manifest/project.h"
 #include "bundler/model/contents.h"
 #include "loader/gpu/target.h"
+#include "support/host/glob.h"
 
 namespace aot {
 
@@ -18,10 +20,12 @@ struct PrebuiltFile {
   std::string path;  // as it can be opened from the current folder
   std::string name;  // its path below the folder in which the glob starts
   kb::TargetId target;
-  bool is_bundled = false;  // an offload bundle is listed once for each of its objects
+  bool is_bundled = false;             // an offload bundle is listed once for each of its objects
+  std::vector<PrebuiltFile> siblings;  // the same kernel, for other xnack or sramecc settings
 };
 
-// The file's objects that run on the arch, checked in full, under the given name.
+// Those of the file's and its siblings' objects that run on the arch, checked in full, under the
+// given name.
 std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::string& name,
                                            const std::string& arch);
 
@@ -39,7 +43,7 @@ class PrebuiltFiles {
       : project_(project), threads_(threads), diagnostics_(diagnostics), severity_(severity) {}
 
   // Reads the files in the background, to have them ready.
-  void start_scan(const std::string& glob);
+  void start_scan(const std::string& glob, bool in_background = true);
 
   // A file that is not a sound code object is reported, and left out.
   const std::vector<PrebuiltFile>& matching(const std::string& glob) { return scan(glob).files; }
@@ -53,16 +57,20 @@ class PrebuiltFiles {
     std::vector<PrebuiltFile> files;
     std::unordered_map<std::string, std::vector<size_t>> by_symbol;
     std::vector<kb::Error> errors;
+    mutable std::optional<SymbolIndex> by_name;  // made when a row first gives a C++ name
   };
 
   const Scan& scan(const std::string& glob);
-  Scan read_files(const std::string& glob) const;
+  Scan read_files(const std::string& glob);
+  void add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file, const std::string& arch,
+                  const std::string& glob) const;
   std::string without_chip_folder(const std::string& name, const std::string& arch) const;
 
   const Project& project_;
   unsigned threads_;
   kb::Diagnostics& diagnostics_;
   kb::Severity severity_;  // of a file that is not sound
+  kb::FileFinder files_{project_.root};
   std::map<std::string, std::shared_future<Scan>> scans_;
 };
 

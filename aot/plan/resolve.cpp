@@ -120,11 +120,11 @@ Recipe recipe_of(const Manifest& manifest, const Provider& provider, const std::
 }
 
 // `job` has the glob for its source, and the objects' folder for its label.
-std::vector<Job> unit_jobs(const Project& project, const Job& job) {
+std::vector<Job> unit_jobs(const Project& project, kb::FileFinder& files, const Job& job) {
   const std::string& glob = std::get<SourceRecipe>(job.recipe).source;
   const size_t fixed_folders = glob.rfind('/', glob.find_first_of("*?[")) + 1;
   std::vector<Job> jobs;
-  for (const std::string& file : kb::find_files(project.root, glob)) {
+  for (const std::string& file : files.find(glob)) {
     Job& own = jobs.emplace_back(job);
     std::get<SourceRecipe>(own.recipe).source = file;
     own.is_unit = true;
@@ -151,9 +151,9 @@ void ask_for_kernel(Job& job, const Provider& provider, const KernelRequest& req
   if (is_source) job.kept_kernels = std::set{job.kernel};
 }
 
-ResolvedKernel resolve_with(const Project& project, const KernelRequest& request,
-                            const std::string& name, const Provider& provider,
-                            const Values& groups) {
+ResolvedKernel resolve_with(const Project& project, kb::FileFinder& files,
+                            const KernelRequest& request, const std::string& name,
+                            const Provider& provider, const Values& groups) {
   ResolvedKernel resolved = {.kernel = {name}};
   Values beyond_name;  // what was used so far that the name and the arch do not settle
   const Pattern::Values values = [&](const std::string& placeholder) {
@@ -190,7 +190,7 @@ ResolvedKernel resolve_with(const Project& project, const KernelRequest& request
                                               {code, provider.maps})};
     job.label = object_name(request.op.name, name, beyond_name);
     if (provider.kind == Provider::Kind::unit) {
-      resolved.jobs = unit_jobs(project, job);
+      resolved.jobs = unit_jobs(project, files, job);
       resolved.kernel.symbol = symbol;
       for (const Job& own : resolved.jobs) resolved.kernel.unit_objects.push_back(own.label);
     } else {
@@ -221,14 +221,14 @@ std::string name_kernel(const KernelRequest& request) {
   return name;
 }
 
-ResolvedKernel resolve_kernel(const Project& project, const KernelRequest& request,
-                              const std::string& name) {
+ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
+                              const KernelRequest& request, const std::string& name) {
   std::string restriction;
   for (const Provider& provider : request.op.providers) {
     const std::optional<Values> groups = groups_of(provider, name);
     if (!groups) continue;
     if (provider.fits_arch(request.target.arch))
-      return resolve_with(project, request, name, provider, *groups);
+      return resolve_with(project, files, request, name, provider, *groups);
     restriction = " for " + request.target.arch;
   }
   throw kb::Error(fmt::format("no provider of the op '{}' supplies the kernel {}{}",

@@ -7,6 +7,7 @@
 #include "aot/job/job.h"
 #include "aot/manifest/project.h"
 #include "bundler/model/contents.h"
+#include "support/host/glob.h"
 
 namespace aot {
 
@@ -31,8 +32,9 @@ struct ResolvedKernel {
 std::string name_kernel(const KernelRequest& request);
 
 // Throws an Error, with no place, if no provider fits or a value is unfit for its use.
-ResolvedKernel resolve_kernel(const Project& project, const KernelRequest& request,
-                              const std::string& name);
+// `files` finds those of a unit, below the project's root.
+ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
+                              const KernelRequest& request, const std::string& name);
 
 // Reports each placeholder that is no group, column or built-in name.
 void check_placeholders(const OpSpec& op, const kb::Schema& schema, kb::Diagnostics& diagnostics);

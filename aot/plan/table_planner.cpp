@@ -35,7 +35,7 @@ TablePlanner::Served TablePlanner::serve(const tuning::Row* row, ObjectPlanner& 
   for (const std::string& name : kernel_names(row)) {
     const auto known = resolved_.find(name);
     kernels.push_back(known != resolved_.end() ? known->second
-                                               : resolve_kernel(project_, request, name));
+                                               : resolve_kernel(project_, files_, request, name));
     if (kernels.back().glob.empty()) continue;
     std::ranges::move(objects.find_prebuilt(kernels.back(), request), std::back_inserter(files));
   }
@@ -95,7 +95,7 @@ std::vector<Job> TablePlanner::jobs_for(const tuning::Row& row) try {
   std::vector<Job> jobs;
   for (const std::string& name : kernel_names(&row)) {
     if (resolved_.contains(name)) continue;  // an earlier row has given its jobs
-    ResolvedKernel resolved = resolve_kernel(project_, request_for(&row), name);
+    ResolvedKernel resolved = resolve_kernel(project_, files_, request_for(&row), name);
     std::ranges::move(resolved.jobs, std::back_inserter(jobs));
     if (!resolved.uses_cells) resolved_[name] = {};
   }

@@ -42,6 +42,7 @@ class TablePlanner {
   const OpRows& op_;
   const kb::Target& target_;
   std::unordered_map<std::string, ResolvedKernel> resolved_;  // those that hold for any row
+  kb::FileFinder files_{project_.root};
 };
 
 }  // namespace aot

@@ -14,7 +14,19 @@ void print_json(const std::function<void(Json&)>& write) {
   llvm::raw_string_ostream stream(text);
   Json json(stream, 2);
   write(json);
-  fmt::print("{}\n", text);
+  std::puts(text.c_str());
+}
+
+void print_failure(const kb::Error& failure, const std::vector<kb::Error>& errors) {
+  print_json([&](Json& json) {
+    json.object([&] {
+      json.attribute("error", json_text(failure.what()));
+      json_objects(json, "errors", errors, [&](const kb::Error& error) {
+        json.attribute("place", json_text(error.place()));
+        json.attribute("message", json_text(error.cause()));
+      });
+    });
+  });
 }
 
 std::string json_text(std::string_view text) {

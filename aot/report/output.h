@@ -8,6 +8,7 @@
 #include <llvm/Support/JSON.h>
 
 #include "loader/format/model/schema.h"
+#include "support/error.h"
 
 namespace aot {
 
@@ -15,6 +16,9 @@ using Json = llvm::json::OStream;
 
 // Prints the one value that `write` gives, and nothing at all if it throws.
 void print_json(const std::function<void(Json&)>& write);
+
+// The JSON value of a command that ended in `failure`, after the `errors` that it reported.
+void print_failure(const kb::Error& failure, const std::vector<kb::Error>& errors);
 
 // Outside text as a JSON string: bytes that are not UTF-8 become U+FFFD.
 std::string json_text(std::string_view text);

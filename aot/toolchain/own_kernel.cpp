@@ -57,9 +57,10 @@ bool seems_to_have_others(const Job& job, const std::string& root) {
 std::set<std::string> kept_symbols(Job job, const Names& kernels, const std::string& instance) {
   std::set<std::string> kept;
   job.takes_only_kernel = false;
+  const SymbolIndex index(kernels);
   for (const std::string& name : *job.kept_kernels) {
     job.kernel = name;
-    kept.insert(name.empty() && !instance.empty() ? instance : choose_symbol(job, kernels));
+    kept.insert(name.empty() && !instance.empty() ? instance : index.choose(job));
   }
   return kept;
 }

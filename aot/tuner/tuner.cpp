@@ -60,10 +60,11 @@ class Candidates {
       if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
     const kb::Schema schema;
+    kb::FileFinder files(request.project.root);
     std::vector<Job> jobs;
     for (const std::string& name : names) {
       const ResolvedKernel resolved =
-          resolve_kernel(request.project, {op, schema, request.target}, name);
+          resolve_kernel(request.project, files, {op, schema, request.target}, name);
       if (resolved.jobs.empty()) throw kb::Error(kb::quote(name) + " is not compiled from source");
       jobs.push_back(resolved.jobs.front());
       kernels_.push_back({name, nullptr, setting_of(resolved.kernel, "block_size"),

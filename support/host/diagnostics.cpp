@@ -19,10 +19,22 @@ size_t terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// A message may go on in indented lines. Any other control character came from outside, and could
+// drive the terminal or forge a message.
+std::string escaped(std::string_view text) {
+  std::string lines;
+  for (size_t end = 0; (end = text.find("\n ")) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    lines += printable(text.substr(0, end)) + "\n";
+  }
+  return lines + printable(text);
+}
+
 std::string line_of(Severity severity, const Error& message) {
   constexpr std::array names = {"note", "warning", "error"};
-  return fmt::format("{}: {}: {}\n", message.place().empty() ? "aiter-aot" : message.place(),
-                     names.at(static_cast<size_t>(severity)), message.cause());
+  return fmt::format("{}: {}: {}\n",
+                     message.place().empty() ? "aiter-aot" : printable(message.place()),
+                     names.at(static_cast<size_t>(severity)), escaped(message.cause()));
 }
 
 }  // namespace
@@ -77,7 +89,7 @@ void Diagnostics::set_status(const std::string& line) {
   const std::scoped_lock lock(mutex_);
   if (!is_terminal_ || line == status_) return;
   if (line.empty()) std::fputs("\r\033[K", stderr);
-  status_ = line;
+  status_ = printable(line);
   write("");
 }
 

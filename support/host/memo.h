@@ -1,8 +1,10 @@
 #pragma once
 
 #include <mutex>
+#include <ranges>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 namespace kb {
 
@@ -20,6 +22,12 @@ class Memo {
     if (!slot.known) slot.value = compute();
     slot.known = true;
     return slot.value;
+  }
+
+  std::vector<std::string> keys() {
+    const std::scoped_lock lock(mutex_);
+    const auto all = std::views::keys(slots_);
+    return {all.begin(), all.end()};
   }
 
  private:

@@ -31,7 +31,7 @@ void guard_existing(const std::string& path, const std::vector<std::string>& inp
   std::error_code ignored;
   const bool is_input = std::ranges::any_of(
       inputs, [&](const std::string& input) { return fs::equivalent(input, path, ignored); });
-  if (!is_input && !looks_like_source(path)) return;
+  if (!is_input && !looks_like_source(output_target(path))) return;
   throw UsageError(path, std::string(is_input ? "the output is" : "the output looks like it is") +
                              " also an input, and would be lost; name another file");
 }
@@ -43,15 +43,30 @@ void guard_outputs(const std::vector<Output>& outputs, const std::vector<std::st
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& path = outputs[i].path;
     if (path.empty()) continue;
+    const std::string target = output_target(path);
     if (path.ends_with('/') || fs::is_directory(path, ignored)) {
       throw UsageError(path, "the output is a folder; name a file");
     }
     if (!outputs[i].is_updated && fs::exists(path, ignored)) guard_existing(path, inputs);
     for (const Output& other : std::span(outputs).first(i)) {
-      if (other.path.empty() || !is_same_file(other.path, path)) continue;
+      if (other.path.empty() || !is_same_file(output_target(other.path), target)) continue;
       throw UsageError(path, "this is also the " + other.role + "; name another file");
     }
   }
+}
+
+std::string output_target(const std::string& path) {
+  constexpr int max_links = 40;  // as in Linux
+  fs::path target = path;
+  std::error_code ignored;
+  for (int links = 0; fs::is_symlink(target, ignored); ++links) {
+    const fs::path folder = fs::weakly_canonical(fs::absolute(target).parent_path(), ignored);
+    if (links == max_links || folder.native().starts_with("/proc/")) {
+      throw UsageError(path, "the output is a link that leads to no ordinary file; name a file");
+    }
+    target = folder / fs::read_symlink(target, ignored);
+  }
+  return target;
 }
 
 }  // namespace kb

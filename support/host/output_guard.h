@@ -15,4 +15,8 @@ struct Output {
 // an input. Call it before any slow work.
 void guard_outputs(const std::vector<Output>& outputs, const std::vector<std::string>& inputs);
 
+// Where writing to `path` leads, through any links, whether or not a file is there yet. Throws a
+// UsageError for a link to an open descriptor, such as /dev/stdout, which cannot be replaced whole.
+std::string output_target(const std::string& path);
+
 }  // namespace kb

@@ -1,6 +1,6 @@
 """Times `aiter-aot build` against Ninja, which runs one ordinary clang command for each job.
 
-Usage: python3 tests/bench/building.py [small] [builtin] [unchanged] [planning]
+Usage: python3 tests/bench/building.py [small] [builtin] [unchanged] [planning] [prebuilt]
 Prints the table in docs/building.md.
 """
 
@@ -185,8 +185,32 @@ def planning(folder):
     )
 
 
+def prebuilt(folder):
+    sys.path.insert(0, str(ROOT / "tests/e2e"))
+    from support.objects import code_object
+
+    image = code_object("gfx942", "_Z9gemm_NNNNPf")
+    for case, glob in (("by C++ name", "co/*/*.co"), ("with a glob each", "co/**/{kernel}.co")):
+        seconds = []
+        for count in (1000, 10000):
+            project = folder / f"{count}"
+            names = [f"gemm_{number:04}" for number in range(count)]
+            for name in names:
+                path = project / f"co/{name[-2:]}/{name}.co"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(image.replace(b"gemm_NNNN", name.encode()))
+            rows = "".join(f"gfx942,{number},{name}\n" for number, name in enumerate(names))
+            (project / "small.csv").write_text("gfx,M,kernelName\n" + rows)
+            (project / "aot.toml").write_text(MANIFEST.split("match")[0] + f'prebuilt = "{glob}"')
+            command = [CLI, "build", "--targets", "gfx942", "--dry-run"]
+            seconds.append(statistics.median(measure(command, project)[0] for _ in range(9)))
+        few, many = (f"{time * 1000:.0f} ms" for time in seconds)
+        ratio = f"{seconds[1] / seconds[0]:.1f}x the time"
+        row(f"10,000 prebuilt kernels planned {case}, against 1,000", many, few, ratio)
+
+
 def main():
-    cases = {case.__name__: case for case in (small, builtin, unchanged, planning)}
+    cases = {case.__name__: case for case in (small, builtin, unchanged, planning, prebuilt)}
     row("Case", "aiter-aot", "Baseline", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or cases:

@@ -64,11 +64,12 @@ Coverage measure_bundle(const CoverageFlags& flags, kb::Diagnostics& diagnostics
 
 // The plan's tables go through a bundle of their own, so that there is only one lookup.
 Coverage measure_project(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
-  const Plan plan = plan_project(flags.project,
-                                 parse_target_list(flags.project.targets.value_or("all"),
-                                                   "--targets", diagnostics),
-                                 {}, diagnostics)
-                        .plan;
+  const PlannedProject planned = plan_project(
+      flags.project,
+      parse_target_list(flags.project.targets.value_or("all"), "--targets", diagnostics), {},
+      diagnostics);
+  const Plan& plan = planned.plan;
+  kb::guard_outputs({{flags.html.value_or(""), "page"}}, planned.inputs());
   const fs::path path = fs::temp_directory_path() / fmt::format("aiter-aot-{}.kbundle", getpid());
   kb::AtomicFile file(path);
   bundler::write_bundle(plan.contents, 1, file);
@@ -190,7 +191,7 @@ Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
   const Coverage coverage =
       is_project ? measure_project(flags, diagnostics) : measure_bundle(flags, diagnostics);
   if (flags.html) {
-    kb::write_file(*flags.html, coverage_page(coverage));
+    kb::write_file(kb::output_target(*flags.html), coverage_page(coverage));
     diagnostics.note("wrote " + *flags.html);
   }
   if (flags.json) {

@@ -28,7 +28,7 @@ void print_finding(const Finding& finding) {
   std::string text = finding.text;
   if (!finding.cure.empty()) text += "\ncure: " + finding.cure;
   fmt::print("{:<9}{:<12} {}\n", name_of(finding.level), finding.subject,
-             kb::join(kb::split(text, "\n"), fmt::format("\n{:22}", "")));
+             kb::join(kb::split(text, "\n"), fmt::format("\n{:22}", ""), kb::printable));
 }
 
 std::set<std::string> requested_arches(const DoctorFlags& flags, kb::Diagnostics& diagnostics) {

@@ -36,8 +36,8 @@ Exit run_extract(const ExtractFlags& flags, kb::Diagnostics& diagnostics) {
                                                        : bundler::ExtractFormat::code_object;
   const bundler::Extracted extracted =
       bundler::extract_objects(file, selection, format, flags.folder, kb::usable_threads(0));
-  fmt::print("{}: {} in {}\n", flags.folder, kb::counted(extracted.objects, "object"),
-             kb::counted(extracted.files, "file"));
+  fmt::print("{}: {} in {}\n", kb::printable(flags.folder),
+             kb::counted(extracted.objects, "object"), kb::counted(extracted.files, "file"));
   return Exit::done;
 }
 

@@ -40,10 +40,10 @@ void print_section(const Lines& lines) {
 
 void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
-  fmt::print("{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
-             tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
-             kb::show_bytes(file.size()), kb::show_bytes(file.index_bytes()),
-             name_of(tables.compression));
+  fmt::print(
+      "{}: {}{}, of which {} are tables and names; {} compression\n", kb::printable(file.path()),
+      tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
+      kb::show_bytes(file.size()), kb::show_bytes(file.index_bytes()), name_of(tables.compression));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
   for (const auto& [target, amount] : summary.by_target) {

@@ -41,7 +41,8 @@ void print_summary(const TuneFlags& flags, const kb::Target& target,
     logarithms += std::log(*row.default_us / row.us);
     ++count;
   }
-  fmt::print("{}: {} for {}", flags.output, kb::counted(rows.size(), "row"), target.str());
+  fmt::print("{}: {} for {}", kb::printable(flags.output), kb::counted(rows.size(), "row"),
+             target.str());
   if (count > 0) {
     fmt::print(", {:.2f}x as quick as the default kernel (geometric mean)",
                std::exp(logarithms / count));
@@ -79,9 +80,7 @@ Exit run_tuner(const TuneFlags& flags, kb::Diagnostics& diagnostics) {
       flags.manifest
           ? open_project(*flags.manifest, std::nullopt, diagnostics)
           : open_built_in_project(cache_folder(options.cache_dir, diagnostics), diagnostics);
-  kb::guard_outputs({{flags.output, "table", true},
-                     {options.trace, "trace"},
-                     {options.compile_commands, "list of commands"}},
+  kb::guard_outputs(options.outputs({flags.output, "table", true}),
                     {flags.shapes, flags.output, project.manifest_path});
   const tuning::Rules rules = rules_of(project, flags.op);
   check_table(flags.output, target, rules);

@@ -24,7 +24,8 @@ Command verify_command() {
               diagnostics.warning(*path,
                                   "this is one part of a build: " + kb::quote(file.project()));
             }
-            fmt::print("{}: sound; {} and {}\n", *path, kb::counted(file.op_names().size(), "op"),
+            fmt::print("{}: sound; {} and {}\n", kb::printable(*path),
+                       kb::counted(file.op_names().size(), "op"),
                        kb::counted(file.objects().size(), "object"));
             return Exit::done;
           },
