@@ -14,11 +14,19 @@ namespace {
 // The default counts are those of MI100, MI300X and MI355X, and AITER's count for gfx1250; then
 // those of A100, H100 SXM and B200.
 constexpr auto arches = std::to_array<Arch>({
+    {"gfx600", 0x20},
+    {"gfx601", 0x21},
+    {"gfx602", 0x3a},
     {"gfx700", 0x22},
     {"gfx701", 0x23},
+    {"gfx702", 0x24},
+    {"gfx703", 0x25},
+    {"gfx704", 0x26},
+    {"gfx705", 0x3b},
     {"gfx801", 0x28},
     {"gfx802", 0x29},
     {"gfx803", 0x2a},
+    {"gfx805", 0x3c},
     {"gfx810", 0x2b},
     {"gfx900", 0x2c, "gfx9-generic"},
     {"gfx902", 0x2d, "gfx9-generic"},
@@ -28,6 +36,8 @@ constexpr auto arches = std::to_array<Arch>({
     {"gfx909", 0x31, "gfx9-generic"},
     {"gfx90a", 0x3f},
     {"gfx90c", 0x32, "gfx9-generic"},
+    {"gfx940", 0x40},  // LLVM has dropped these two, but the libraries of ROCm 6 hold code for them
+    {"gfx941", 0x4b},
     {"gfx942", 0x4c, "gfx9-4-generic", 304},
     {"gfx950", 0x4f, "gfx9-4-generic", 256},
     {"gfx1010", 0x33, "gfx10-1-generic"},
@@ -49,16 +59,24 @@ constexpr auto arches = std::to_array<Arch>({
     {"gfx1151", 0x4a, "gfx11-generic"},
     {"gfx1152", 0x55, "gfx11-generic"},
     {"gfx1153", 0x58, "gfx11-generic"},
+    {"gfx1154", 0x57, "gfx11-generic"},
+    {"gfx1170", 0x5d, "gfx11-7-generic"},
+    {"gfx1171", 0x5e, "gfx11-7-generic"},
+    {"gfx1172", 0x5c, "gfx11-7-generic"},
     {"gfx1200", 0x48, "gfx12-generic"},
     {"gfx1201", 0x4e, "gfx12-generic"},
-    {"gfx1250", 0x49, "", 256},
-    {"gfx1251", 0x5a},
+    {"gfx1250", 0x49, "gfx12-5-generic", 256},
+    {"gfx1251", 0x5a, "gfx12-5-generic"},
+    {"gfx1310", 0x50, "gfx13-generic"},
     {"gfx9-generic", 0x51},
     {"gfx9-4-generic", 0x5f},
     {"gfx10-1-generic", 0x52},
     {"gfx10-3-generic", 0x53},
     {"gfx11-generic", 0x54},
+    {"gfx11-7-generic", 0x62},
     {"gfx12-generic", 0x59},
+    {"gfx12-5-generic", 0x5b},
+    {"gfx13-generic", 0x63},
     {"sm_70"},
     {"sm_75"},
     {"sm_80", 0, "", 108},
@@ -190,6 +208,7 @@ Gpu parse_any_gpu(std::string_view text) {
   if (!gpu.id.arch.starts_with("gfx") && !is_cuda(gpu.id.arch)) {
     throw bad_target(text, "an arch starts with gfx or sm_");
   }
+  if (printable(gpu.id.arch) != gpu.id.arch) throw bad_target(text, "it has a control character");
   for (const std::string_view field : std::span(fields).subspan(1)) {
     const std::string_view problem = read_field(trim(field), gpu);
     if (!problem.empty()) throw bad_target(text, problem);

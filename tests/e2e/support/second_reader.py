@@ -46,8 +46,11 @@ GENERIC_ARCHES = {
     "gfx9-4-generic": "gfx942|gfx950",
     "gfx10-1-generic": "gfx101[0-3]",
     "gfx10-3-generic": "gfx103[0-6]",
-    "gfx11-generic": "gfx11[05][0-3]",
+    "gfx11-generic": "gfx110[0-3]|gfx115[0-4]",
+    "gfx11-7-generic": "gfx117[0-2]",
     "gfx12-generic": "gfx120[01]",
+    "gfx12-5-generic": "gfx125[01]",
+    "gfx13-generic": "gfx1310",
 }
 
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed

@@ -36,4 +36,17 @@ TEST_CASE("code suits a device by HIP's rules") {
   CHECK(suits("gfx942", "gfx942") > suits("gfx942:xnack-", "gfx942"));
 }
 
+TEST_CASE("generic code serves the arches that LLVM lists for it") {
+  for (const auto& [generic, member] : {std::pair{"gfx12-5-generic", "gfx1250"},
+                                        {"gfx12-5-generic", "gfx1251"},
+                                        {"gfx11-generic", "gfx1154"},
+                                        {"gfx11-7-generic", "gfx1172"},
+                                        {"gfx13-generic", "gfx1310"}}) {
+    CHECK(suits(generic, member).has_value());
+  }
+  CHECK_FALSE(suits("gfx12-generic", "gfx1250").has_value());
+  CHECK_FALSE(suits("gfx12-5-generic", "gfx1201").has_value());
+  CHECK_FALSE(suits("gfx11-generic", "gfx1170").has_value());
+}
+
 }  // namespace
