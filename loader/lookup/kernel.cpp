@@ -4,12 +4,22 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace kb {
 
 using std::to_string;
 
 namespace {
+
+constexpr size_t max_stack_arguments = 4096;  // bytes
+
+// Settings are free text, so one that is no size declares nothing.
+uint32_t declared_lds_bytes(const KernelRecord& record) {
+  const size_t setting = record.position_of("dynamic_lds_bytes");
+  if (setting == record.settings.size()) return 0;
+  return parse_integer<uint32_t>(record.settings[setting].second).value_or(0);
+}
 
 // Nearly every argument has 4 or 8 bytes, and a copy of a known size needs no call.
 void copy_argument(char* to, const kb_argument& argument) {
@@ -24,6 +34,12 @@ void copy_argument(char* to, const kb_argument& argument) {
 
 }  // namespace
 
+Kernel::Kernel(Modules& modules, KernelRecord record, std::string arch)
+    : modules_(modules),
+      record_(std::move(record)),
+      arch_(std::move(arch)),
+      lds_bytes_(declared_lds_bytes(record_)) {}
+
 const Function& Kernel::load() const {
   if (is_external()) {
     throw Error(KB_EXTERNAL_KERNEL,
@@ -37,7 +53,7 @@ const Function& Kernel::load() const {
     }
     const Gpu& gpu = runtime().gpu(device);
     if (!arch_.empty() && !suitability({arch_}, gpu.id)) {
-      throw Error(quote(record_.name) + " was looked up for " + arch_ +
+      throw Error(quote(record_.name) + " was looked up for " + printable(arch_) +
                   ", but the active device is " + gpu.str());
     }
     return std::make_unique<Function>(
@@ -59,7 +75,7 @@ void Kernel::launch(const kb_launch_config& config, std::span<const kb_argument>
     refuse("it takes " + to_string(signature.parameters.size()) + " arguments, not " +
            to_string(arguments.size()));
   }
-  alignas(16) std::array<char, 4096> packed;
+  alignas(16) std::array<char, max_stack_arguments> packed;
   if (signature.packed_size > packed.size()) {
     refuse("its arguments take more than 4096 bytes, so pass them packed");
   }
@@ -78,14 +94,19 @@ void Kernel::launch(const kb_launch_config& config, std::span<const kb_argument>
 }
 
 void Kernel::launch_packed(const kb_launch_config& config, Bytes arguments) const {
-  // HIP 6 would read past a short buffer, and HIP 7 would leave out what does not fit.
   const Function& function = load();
   const uint32_t needed = function.signature->packed_size;
-  if (arguments.size() < needed) {
-    refuse("its arguments take " + to_string(needed) + " bytes, not " +
-           to_string(arguments.size()));
+  if (arguments.size() >= needed) {
+    check_and_launch(function, config, arguments.substr(0, needed));
+    return;
   }
-  check_and_launch(function, config, arguments.substr(0, needed));
+  // HIP 7 pads with zeros, and AITER's launchers rely on that. HIP 6 would read past the buffer.
+  alignas(16) std::array<char, max_stack_arguments> on_stack;
+  std::vector<char> on_heap(needed > on_stack.size() ? needed : 0);
+  char* const padded = on_heap.empty() ? on_stack.data() : on_heap.data();
+  explicit_bzero(padded + arguments.size(), needed - arguments.size());
+  arguments.copy(padded, arguments.size());
+  check_and_launch(function, config, {padded, needed});
 }
 
 void Kernel::check_and_launch(const Function& function, const kb_launch_config& config,
@@ -104,7 +125,22 @@ void Kernel::check_and_launch(const Function& function, const kb_launch_config& 
       refuse("it was compiled for blocks of at most " + to_string(limit) + " threads");
     }
   }
-  runtime().launch(function.handle, config, arguments);
+  if (config.dynamic_lds_bytes >= lds_bytes_) {
+    runtime().launch(function.handle, config, arguments);
+  } else {
+    runtime().launch(function.handle, with_declared_lds(config), arguments);
+  }
+}
+
+// With too little LDS a kernel computes a wrong result, and the GPU reports nothing.
+kb_launch_config Kernel::with_declared_lds(kb_launch_config config) const {
+  if (!has_logged_lds_.load(std::memory_order_relaxed) && !has_logged_lds_.exchange(true)) {
+    modules_.log().write(quote(record_.name) + " declares " + to_string(lds_bytes_) +
+                         " bytes of dynamic LDS, and gets them in place of the " +
+                         to_string(config.dynamic_lds_bytes) + " that its launch asked for");
+  }
+  config.dynamic_lds_bytes = lds_bytes_;
+  return config;
 }
 
 void Kernel::refuse(const std::string& why) const {

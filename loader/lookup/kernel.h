@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,7 @@ namespace kb {
 class Kernel {
  public:
   // `arch` is that of the table which names the kernel, or empty if none does.
-  Kernel(Modules& modules, KernelRecord record, std::string arch)
-      : modules_(modules), record_(std::move(record)), arch_(std::move(arch)) {}
+  Kernel(Modules& modules, KernelRecord record, std::string arch);
 
   const KernelRecord& record() const { return record_; }
   bool is_external() const { return record_.object.empty(); }
@@ -32,11 +32,14 @@ class Kernel {
  private:
   void check_and_launch(const Function& function, const kb_launch_config& config,
                         Bytes arguments) const;
+  kb_launch_config with_declared_lds(kb_launch_config config) const;
   [[noreturn]] void refuse(const std::string& why) const;
 
   Modules& modules_;
   KernelRecord record_;
   std::string arch_;
+  uint32_t lds_bytes_;  // the least dynamic LDS that a launch gets
+  mutable std::atomic<bool> has_logged_lds_ = false;
   PerDevice<Function> functions_;
 };
 

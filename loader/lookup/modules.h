@@ -34,6 +34,7 @@ class Modules {
   // `device` must be the active one. An empty symbol means the object's only kernel.
   Function find_function(size_t device, std::string_view object, std::string_view symbol);
   void load_all(size_t device, std::string_view object);
+  const Log& log() const { return log_; }
   uint64_t count() const { return count_; }
 
  private:

@@ -60,14 +60,16 @@ uint32_t chip_from_sysfs(unsigned domain, unsigned bus, unsigned device) {
 class Hip final : public Runtime {
  public:
   Hip() {
-    if (get_version_.address != nullptr) get_version_.address(&version_);
+    if (get_version_.address == nullptr || !succeeded(get_version_.address(&version_)))
+      version_ = 0;
   }
 
   const SharedLibrary& library() const override { return library_; }
 
   std::string description() const override {
     return "HIP " + std::to_string(version_ / hip_version(1, 0)) + "." +
-           std::to_string(version_ / hip_version(0, 1) % 100) + " (" + library_.path() + ")";
+           std::to_string(version_ / hip_version(0, 1) % 100) + " (" + printable(library_.path()) +
+           ")";
   }
 
   size_t device_count() const override {

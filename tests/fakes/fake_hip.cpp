@@ -7,9 +7,10 @@
 //   FAKE_HIP_VERSION  such as 7.1
 //   FAKE_HIP_LOG      a file that gets a line for each load, unload, launch and failed call
 //   FAKE_HIP_FAIL     "hipModuleLoadData=2": the status with which that call fails
-//   FAKE_HIP_LOAD_MS  how long a module takes to load
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <array>
@@ -80,7 +81,6 @@ struct Host {
   std::vector<Device> devices;
   int version;  // 701 for 7.1
   int first_active = std::stoi(setting("FAKE_HIP_ACTIVE", "0"));
-  int load_ms = std::stoi(setting("FAKE_HIP_LOAD_MS", "0"));
   std::string failure = setting("FAKE_HIP_FAIL", "");
   int log = open(setting("FAKE_HIP_LOG", "").c_str(), O_WRONLY | O_APPEND | O_CREAT, 0600);
 };
@@ -108,6 +108,7 @@ struct Module {
 constexpr auto relaxed = std::memory_order_relaxed;
 std::atomic<bool> is_started, is_forked, is_loading;
 std::atomic<int> captures;
+std::atomic<int> load_gate = -1;
 thread_local int active = host.first_active;
 thread_local int last_error = success;
 
@@ -125,21 +126,26 @@ void record(const std::string& line) {
   if (host.log >= 0) require(write(host.log, (line + "\n").c_str(), line.size() + 1) > 0, "no log");
 }
 
+// The status that FAKE_HIP_FAIL gives the call.
+int injected_status(std::string_view name) {
+  const bool is_named = host.failure.starts_with(name) && host.failure[name.size()] == '=';
+  return is_named ? std::stoi(host.failure.substr(name.size() + 1)) : success;
+}
+
+int finish(std::string_view name, int status) {
+  if (status != success) record("fail call=" + std::string(name) + " status=" + to_string(status));
+  if (status != success || host.version < 700) last_error = status;
+  return status;
+}
+
 template <typename Body>
 int api(std::string_view name, Body body) {
   require(!is_forked.load(relaxed), "called in the child of a process that had started it");
   if (!is_started.load(relaxed) && !is_started.exchange(true, relaxed)) record("start");
-  int status = success;
-  if (host.failure.starts_with(name) && host.failure[name.size()] == '=') {
-    status = std::stoi(host.failure.substr(name.size() + 1));
-  } else if (host.devices.empty()) {
-    status = host.version < 600 && name != "hipGetDeviceCount" ? invalid_device : no_device;
-  } else {
-    status = body();
-  }
-  if (status != success) record("fail call=" + std::string(name) + " status=" + to_string(status));
-  if (status != success || host.version < 700) last_error = status;
-  return status;
+  if (const int status = injected_status(name)) return finish(name, status);
+  if (!host.devices.empty()) return finish(name, body());
+  return finish(name,
+                host.version < 600 && name != "hipGetDeviceCount" ? invalid_device : no_device);
 }
 
 template <typename T>
@@ -167,6 +173,14 @@ int fill_properties(char* properties, int device, const PropertyLayout& layout) 
   return success;
 }
 
+void pass_load_gate() {
+  pollfd gate = {.fd = load_gate.exchange(-1, relaxed), .events = POLLIN};
+  if (gate.fd < 0) return;
+  constexpr int deadlock_ms = 120'000;
+  require(write(gate.fd, "!", 1) == 1 && poll(&gate, 1, deadlock_ms) == 1,
+          "a held load was never let go");
+}
+
 int load(Module** out, const char* source) {
   if (captures.load(relaxed) != 0) return capture_unsupported;
   std::optional<fake::Image> image = fake::read_image(source);
@@ -175,7 +189,8 @@ int load(Module** out, const char* source) {
   if (!fake::runs_on(*image, host.devices[active].name)) {
     return host.version >= 700 ? invalid_image : no_binary_for_gpu;
   }
-  if (host.load_ms != 0) usleep(host.load_ms * 1000);
+  pass_load_gate();
+  sched_yield();  // so that a load which may overlap this one does
   record("load device=" + to_string(active) + " crc=" + to_string(image->crc));
   auto* const module = new Module{active, source, std::move(*image)};
   for (const auto& kernel : module->image.kernels) module->functions.push_back({module, &kernel});
@@ -225,7 +240,11 @@ int launch(const Function& function, const std::array<unsigned, 7>& sizes, const
 
 extern "C" {
 
+// Not HIP's. The next load writes a byte to the socket, and then waits for one.
+void hipFakeHoldNextLoad(int socket) { load_gate.store(socket, relaxed); }
+
 int hipRuntimeGetVersion(int* version) {
+  if (const int status = injected_status(__func__)) return finish(__func__, status);
   return give(version, host.version / 100 * 10'000'000 + host.version % 100 * 100'000 + 1234);
 }
 

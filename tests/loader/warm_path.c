@@ -29,11 +29,14 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) {
 }
 
 static void measure(kb_op* gemm, int rounds) {
+  const kb_launch_config config = {.grid = {1, 1, 1}, .block = {64, 1, 1}};
+  const char short_arguments[8] = {0};
   allocations = locks = 0;
   for (int round = 0; round < rounds; ++round) {
     for (int device = 0; device < 2; ++device) {
       hipSetDevice(device);
-      CHECK(look_up_and_launch(gemm, 16 - round % 16) != NULL);
+      kb_kernel* const kernel = look_up_and_launch(gemm, 16 - round % 16);
+      CHECK(kb_launch_packed(kernel, &config, short_arguments, sizeof short_arguments) == KB_OK);
       CHECK(look_up_and_launch(gemm, 17 + round) == NULL);
     }
   }

@@ -41,9 +41,12 @@ class Kernel:
         block: int | Sequence[int],
         *arguments: float | _HasPointer | _Buffer | None,
         stream: int | _HasStream | None = None,
-        lds_bytes: int = 0,
+        lds_bytes: int | None = None,
     ) -> None:
-        """Launches on the active device. The grid counts blocks, and the block threads."""
+        """Launches on the active device. The grid counts blocks, and the block threads.
+
+        The kernel's setting dynamic_lds_bytes is the default for lds_bytes, and its least value.
+        """
 
 @final
 class Row:

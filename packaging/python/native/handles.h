@@ -168,6 +168,6 @@ struct Op : Owned<kb_op*> {
 };
 
 void launch(const Kernel& kernel, nb::handle grid, nb::handle block, const nb::args& arguments,
-            nb::handle stream, uint32_t lds_bytes);
+            nb::handle stream, nb::handle lds_bytes);
 
 }  // namespace native

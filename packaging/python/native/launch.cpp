@@ -111,11 +111,25 @@ void* read_stream(nb::handle stream) {
   return address;
 }
 
+uint32_t read_lds_bytes(const Kernel& kernel, nb::handle given) {
+  if (given.is_none()) {
+    kb_value declared{};
+    const bool is_size = kb_kernel_get(kernel.get(), "dynamic_lds_bytes", &declared) == KB_OK &&
+                         std::in_range<uint32_t>(declared.number);
+    return is_size ? static_cast<uint32_t>(declared.number) : 0;
+  }
+  uint32_t bytes = 0;
+  if (!nb::try_cast(given, bytes))
+    throw nb::type_error("lds_bytes must be None, or an int from 0 to 2**32 - 1");
+  return bytes;
+}
+
 }  // namespace
 
 void launch(const Kernel& kernel, nb::handle grid, nb::handle block, const nb::args& arguments,
-            nb::handle stream, uint32_t lds_bytes) {
-  kb_launch_config config = {.dynamic_lds_bytes = lds_bytes, .stream = read_stream(stream)};
+            nb::handle stream, nb::handle lds_bytes) {
+  kb_launch_config config = {.dynamic_lds_bytes = read_lds_bytes(kernel, lds_bytes),
+                             .stream = read_stream(stream)};
   read_extent(grid, "grid", config.grid);
   read_extent(block, "block", config.block);
   std::vector<Argument> values;
@@ -143,8 +157,9 @@ void launch(const Kernel& kernel, nb::handle grid, nb::handle block, const nb::a
     return kb_launch(handle, &config, list.data(), list.size());
   }));
   if (!misfit.empty()) {
+    const nb::str name = nb::repr(to_str(kb_kernel_name(handle)));
     kernel.bundle().raise(KB_INVALID_ARGUMENT,
-                          "cannot launch '" + std::string(kb_kernel_name(handle)) + "': " + misfit);
+                          "cannot launch " + std::string(name.c_str()) + ": " + misfit);
   }
 }
 

@@ -334,7 +334,7 @@ void define_kernel(const nb::module_& module) {
            })
       .def("load", load)
       .def("launch", launch, "grid"_a, "block"_a, "arguments"_a, "stream"_a = nb::none(),
-           "lds_bytes"_a = 0);
+           "lds_bytes"_a = nb::none());
 }
 
 nb::str active_target(nb::handle make_error) {

@@ -171,6 +171,18 @@ def test_a_failed_call_is_quoted(demo, tmp_path, failure, error):
     assert hip.api.hipGetLastError() == 0, "the host would take the failure for its own"
 
 
+@pytest.mark.parametrize(
+    "call", ["hipRuntimeGetVersion", "hipDeviceGetAttribute", "hipModuleUnload"]
+)
+@forked
+def test_a_failure_that_the_loader_can_do_without_leaves_no_error(demo, tmp_path, call):
+    hip = use_hip(tmp_path, MI300X, fail=f"{call}=1")
+    with kbundle.open(demo) as bundle:
+        bundle.op("gemm").lookup(*SHAPE).kernel.launch(1, 64, 0, 0)
+    assert {failure["call"] for failure in hip.calls("fail")} == {call}
+    assert hip.api.hipGetLastError() == 0
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 @forked
 def test_a_host_with_no_gpu_says_so(tmp_path, version):

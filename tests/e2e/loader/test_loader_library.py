@@ -7,7 +7,7 @@ import re
 import struct
 
 import pytest
-from support.cuda import H100_SXM, FakeCuda, cubin
+from support.cuda import H100_SXM, FakeCuda, cubin, needs_cuda
 from support.fake_hip import MI300X, MI308X, MI355X, FakeHip
 from support.objects import code_object
 from support.paths import GOLDEN, LOADER, ROOT
@@ -96,22 +96,32 @@ def test_a_small_buffer_is_told_the_size_that_is_needed(aot):
     library.kb_close(bundle)
 
 
-@pytest.mark.parametrize("size", [11, 12, 16])
-@forked
-def test_packed_arguments_must_fill_the_kernels_parameters(aot, size):
-    hip = use_hip(aot.folder, MI300X)
-    library = load_library()
-    bundle = open_bundle(library, pack(aot, {"a/k.co": code_object("gfx942", "k")}))
-    kernel = ctypes.c_void_p()
-    assert library.kb_bundle_kernel(bundle, b"k.co", None, ctypes.byref(kernel)) == OK
+def launch_packed(bundle_path, arguments):
+    library, kernel = load_library(), ctypes.c_void_p()
+    bundle = open_bundle(library, bundle_path)
+    assert library.kb_bundle_kernel(bundle, b"k", None, ctypes.byref(kernel)) == OK
     config = struct.pack("8IP", 1, 1, 1, 64, 1, 1, 0, 0, 0)
-    status = library.kb_launch_packed(kernel, config, bytes(range(size)), ctypes.c_size_t(size))
-    launched = [bytes.fromhex(call["arguments"]) for call in hip.calls("launch")]
-    if size < 12:
-        assert (status, launched) == (INVALID_ARGUMENT, [])
-        assert library.kb_last_error().endswith(b"take 12 bytes, not 11")
-    else:
-        assert (status, launched) == (OK, [bytes(range(12))])
+    # The first leaves other bytes than zeros wherever a short buffer is padded.
+    for each in (b"\xff" * 11, arguments):
+        assert library.kb_launch_packed(kernel, config, each, ctypes.c_size_t(len(each))) == OK
+
+
+@pytest.mark.parametrize("size", [0, 8, 11, 12, 16])
+@forked
+def test_packed_arguments_are_padded_or_cut_to_the_kernels_parameters(aot, size):
+    hip, arguments = use_hip(aot.folder, MI300X), bytes(range(1, size + 1))
+    launch_packed(pack(aot, {"a/k": code_object("gfx942", "k")}), arguments)
+    assert bytes.fromhex(hip.calls("launch")[-1]["arguments"]) == arguments.ljust(12, b"\0")[:12]
+
+
+@needs_cuda
+@pytest.mark.parametrize("size", [12, 4096, 5000])
+@forked
+def test_packed_arguments_are_padded_for_cuda_at_any_size(aot, size):
+    cuda = FakeCuda(aot.folder, H100_SXM)
+    os.environ.update(cuda.env)
+    launch_packed(pack(aot, {"a/k": cubin("sm_90", "k", f".param .b8 a[{size}]")}), b"abc")
+    assert bytes.fromhex(cuda.calls("launch")[-1]["arguments"]) == b"abc".ljust(size, b"\0")
 
 
 @pytest.mark.parametrize("is_cuda", [False, True])
@@ -162,7 +172,7 @@ def test_sixteen_threads_on_three_devices_are_clean_under_thread_sanitizer(demo,
     assert "LLVM_CONFIG" not in (build / "CMakeCache.txt").read_text()
     run("cmake", "--build", build, "--target", "kbundle_static")
 
-    hip = FakeHip(tmp_path, MI300X, MI355X, MI308X, load_ms=5)
+    hip = FakeHip(tmp_path, MI300X, MI355X, MI308X)
     libraries = [build / "lib/libkbundle.a", hip.library, "-lzstd", "-lstdc++"]
     libraries.append(f"-Wl,-rpath,{hip.library.parent}")
     source = ROOT / "tests/loader/threads.c"

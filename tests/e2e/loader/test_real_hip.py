@@ -220,6 +220,34 @@ def test_the_c_api_dispatches_the_arguments_and_sizes_that_it_is_given(host, tmp
 
 
 @forked
+def test_a_short_buffer_is_padded_with_zeros(host, tmp_path):
+    hip = host.start(tmp_path)
+    library, bundle, kernel = ctypes.CDLL(str(LOADER)), ctypes.c_void_p(), ctypes.c_void_p()
+    assert library.kb_open(bytes(host.path), ctypes.byref(bundle)) == 0
+    assert library.kb_bundle_kernel(bundle, b"scale/scale_16", None, ctypes.byref(kernel)) == 0
+    config = struct.pack("8IP", 1, 1, 1, 64, 1, 1, 0, 0, 0)
+    # The rest of PACKED lies behind each, so that a read past its end would show.
+    sizes = (len(PACKED) - 1, len(PACKED) - 12, 8)
+    for size in sizes:
+        assert library.kb_launch_packed(kernel, config, PACKED, ctypes.c_size_t(size)) == 0
+    assert hip.api.hipDeviceSynchronize() == 0
+    padded = [list(LAYOUT.unpack(PACKED[:size].ljust(len(PACKED), b"\0"))) for size in sizes]
+    assert [arguments(call) for call in hip.calls("dispatch")] == padded
+
+
+@forked
+def test_a_load_that_hip_refuses_leaves_no_error_for_the_host(host, aot):
+    image = code_object(host.gpus[0].split(":")[0], "k", version=CODE_OBJECT_VERSIONS[host.version])
+    # HIP needs this key of the metadata, and the loader does not.
+    broken = image.replace(b"amdhsa.version", b"amdhsa.versiox")
+    kernel = kbundle.open(pack(aot, {"a/k.co": broken})).kernel("k.co")
+    hip = host.start(aot.folder)
+    with pytest.raises(kbundle.GpuRuntimeError, match=r"hipModuleLoadData failed with hipError"):
+        kernel.load()
+    assert hip.api.hipGetLastError() == 0
+
+
+@forked
 def test_an_object_of_another_arch_never_reaches_a_gpu(host, tmp_path):
     hip = host.start(tmp_path)
     bundle = kbundle.open(host.path)

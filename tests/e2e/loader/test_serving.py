@@ -4,9 +4,9 @@ import ctypes
 import gc
 import os
 import shutil
+import socket
 import sys
 import threading
-import time
 import zlib
 
 import kbundle
@@ -23,11 +23,15 @@ pytestmark = pytest.mark.unsanitized
 RETUNED = "gfx,cu_num,M,N,K,splitK,kernelName\ngfx942,304,16,512,7168,8,tile_32\n"
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
+def hold_in_a_load(hip, work):
+    """Returns a thread that is held inside HIP's load, and a function that lets it go on."""
+    ours, hips = socket.socketpair()
+    hip.api.hipFakeHoldNextLoad(hips.detach())
+    thread = threading.Thread(target=work)
+    thread.start()
+    ours.settimeout(120)
+    assert ours.recv(1)
+    return thread, lambda: ours.send(b"!")
 
 
 @forked
@@ -131,12 +135,12 @@ def test_workers_forked_after_opening_start_hip_themselves(demo, tmp_path):
 
 @forked
 def test_a_child_forked_during_a_load_inherits_no_lock_and_unloads_nothing(demo, tmp_path):
-    hip = use_hip(tmp_path, MI300X, load_ms=300)
+    hip = use_hip(tmp_path, MI300X)
     loading, other = kbundle.open(demo), kbundle.open(demo)
     other.op("gemm").lookup(*SHAPE).kernel.load()
-    thread = threading.Thread(target=loading.op("moe").preload)
-    thread.start()
-    wait_for(lambda: loading.counters["frames_decoded"] > 0)
+    thread, go_on = hold_in_a_load(hip, loading.op("moe").preload)
+    # The loader makes a fork wait for a load, so the load cannot be held until after it.
+    os.register_at_fork(before=go_on)
     fork(other.close)()
     thread.join()
     assert hip.calls("unload") == []
@@ -144,16 +148,16 @@ def test_a_child_forked_during_a_load_inherits_no_lock_and_unloads_nothing(demo,
 
 @forked
 def test_other_threads_run_during_a_load_and_cannot_close_the_bundle(demo, tmp_path):
-    use_hip(tmp_path, MI300X, load_ms=1000)
+    hip = use_hip(tmp_path, MI300X)
     bundle = kbundle.open(demo)
     kernel = bundle.op("gemm").lookup(*SHAPE).kernel
-    thread = threading.Thread(target=kernel.launch, args=(1, 64, 0, 0))
-    thread.start()
-    wait_for(lambda: bundle.counters["frames_decoded"] > 0)
+    thread, go_on = hold_in_a_load(hip, lambda: kernel.launch(1, 64, 0, 0))
     with pytest.raises(kbundle.InvalidArgumentError, match="in use"):
         bundle.close()
     assert bundle.counters["modules_loaded"] == 0
+    go_on()
     thread.join()
+    assert len(hip.calls("launch")) == 1
 
 
 @forked
@@ -197,6 +201,26 @@ def test_counters_and_the_log_say_what_happened(demo, tmp_path):
     assert len(lines) == 2
 
 
+@pytest.mark.parametrize(("setting", "declared"), [(16, 16), ('"auto"', 0), (-1, 0)])
+@forked
+def test_a_launch_gets_at_least_the_lds_that_its_kernel_declares(aot, setting, declared):
+    aot.write("k.co", code_object("gfx942", "k"))
+    provider = f'prebuilt = "k.co"\nsettings = {{ dynamic_lds_bytes = {setting} }}'
+    path = small_bundle(aot, "a.kbundle", "gfx942", "gfx942,304,1,1,1,k", provider=provider)
+    hip, bundle, lines = use_hip(aot.folder, MI300X), kbundle.open(path), []
+    kernel = bundle.op("gemm").lookup(1, 1, 1).kernel
+    kernel.load()
+    bundle.set_log(lines.append)
+    kernel.launch(1, 64, 0, 0)
+    kernel.launch(1, 64, 0, 0, lds_bytes=64)
+    assert lines == []
+    for too_few in (0, 8):
+        kernel.launch(1, 64, 0, 0, lds_bytes=too_few)
+    given = [int(call["lds"]) for call in hip.calls("launch")]
+    assert given == [declared, 64, declared, max(declared, 8)]
+    assert ["declares 16 bytes" in line for line in lines] == [True] * bool(declared)
+
+
 @forked
 def test_a_stream_of_another_device_is_refused(demo, tmp_path):
     hip = use_hip(tmp_path, MI300X, MI300X)
@@ -224,14 +248,17 @@ def test_every_aiter_object_for_a_device_loads(aot, aiter_checkout):
 
 def test_python_exits_cleanly_while_a_daemon_thread_launches(demo, tmp_path):
     script = f"""
-import threading, time, kbundle
+import threading, kbundle
 gemm = kbundle.open({str(demo)!r}).op("gemm")
+started = threading.Barrier(5, timeout=120)
 def serve():
+    gemm.lookup{SHAPE}.kernel.launch(1, 64, 0, 0)
+    started.wait()
     while True:
         gemm.lookup{SHAPE}.kernel.launch(1, 64, 0, 0)
 for _ in range(4):
     threading.Thread(target=serve, daemon=True).start()
-time.sleep(0.1)
+started.wait()
 """
     hip = FakeHip(tmp_path, MI300X)
     assert run(sys.executable, "-c", script, cwd=PYTHON_PACKAGE, env=hip.env) == ""
@@ -240,15 +267,19 @@ time.sleep(0.1)
 
 def test_python_exits_cleanly_while_a_daemon_thread_logs(demo):
     script = f"""
-import threading, time, kbundle
-def serve():
+import os, threading, kbundle
+started = threading.Barrier(5, timeout=120)
+def log(line):
+    started.wait()
     while True:
-        bundle = kbundle.open({str(demo)!r})
-        bundle.set_log(lambda line: time.sleep(0.001))
-        bundle.op("gemm", target="gfx942")
+        os.stat(".")  # gives up the GIL, and takes it again
+def serve():
+    bundle = kbundle.open({str(demo)!r})
+    bundle.set_log(log)
+    bundle.op("gemm", target="gfx942")
 for _ in range(4):
     threading.Thread(target=serve, daemon=True).start()
-time.sleep(0.1)
+started.wait()
 """
     assert run(sys.executable, "-c", script, cwd=PYTHON_PACKAGE) == ""
 

@@ -15,7 +15,7 @@ RX9070XT = "gfx1201,64,7550"
 class FakeHip:
     """Pass `env` to the process. `fail` is a call and its status: "hipGetDevice=999"."""
 
-    def __init__(self, folder, *devices, active=0, version="7.1", fail="", load_ms=0):
+    def __init__(self, folder, *devices, active=0, version="7.1", fail=""):
         name = "libfake_hip5.so" if version.startswith("5.") else "libfake_hip.so"
         self.library = BUILD / "lib" / name
         self.log = folder / "hip.log"
@@ -28,7 +28,6 @@ class FakeHip:
             "FAKE_HIP_VERSION": version,
             "FAKE_HIP_LOG": str(self.log),
             "FAKE_HIP_FAIL": fail,
-            "FAKE_HIP_LOAD_MS": str(load_ms),
         }
 
     def calls(self, kind):
