@@ -1,9 +1,8 @@
 #include "bundler/model/contents.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
+#include "loader/format/model/object_name.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -31,15 +30,8 @@ std::string describe_choice(const kb::Schema& schema, const kb::Target& target, 
 }
 
 void check_object_name(std::string_view name, const std::string& place) {
-  const auto refuse = [&](std::string_view why) {
-    throw kb::Error(place, fmt::format("{} cannot name an object: {}", kb::quote(name), why));
-  };
-  if (name.size() > kb::max_name_size) {
-    refuse(fmt::format("the limit is {} bytes", kb::max_name_size));
-  }
-  if (std::ranges::any_of(name, kb::is_control)) refuse("it has a control character");
-  for (const std::string_view part : kb::split(name, "/")) {
-    if (part.empty() || part == "." || part == "..") refuse("it is not a plain relative path");
+  if (const auto fault = kb::object_name_fault(name)) {
+    throw kb::Error(place, fmt::format("{} cannot name an object: {}", kb::quote(name), *fault));
   }
 }
 

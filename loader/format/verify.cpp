@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "loader/format/bundle_file.h"
+#include "loader/format/model/object_name.h"
 #include "support/error.h"
 
 namespace kb {
@@ -15,6 +16,22 @@ template <typename Item>
 void require_ascending(const BundleFile& file, const std::vector<Item>& items, const char* what) {
   if (std::ranges::adjacent_find(items, std::greater_equal()) != items.end()) {
     damaged(file, std::string("the ") + what + " are out of order");
+  }
+}
+
+// Tools make the paths of files from objects' names, arches and variants' folders.
+void verify_names(const BundleFile& file) {
+  const auto check = [&](std::string_view name, const std::string& what) {
+    if (const auto fault = object_name_fault(name)) {
+      damaged(file, quote(name) + " cannot name " + what + ": " + *fault);
+    }
+  };
+  file.objects().for_each([&](const ObjectEntry& object) { check(object.name, "an object"); });
+  for (const TargetId& id : file.objects().target_ids()) check(id.arch, "an arch");
+  for (const Target& target : file.targets()) check(target.arch, "an arch");
+  for (const Variant& variant : file.objects().variants()) {
+    check(variant.arch, "an arch");
+    check(variant.folder, "a variant's folder");
   }
 }
 
@@ -33,8 +50,8 @@ void verify_objects(const BundleFile& file) {
       file.frames().read(object.frame);
     } catch (const Error& error) {
       throw Error(KB_DAMAGED, file.path(),
-                  "cannot read " + quote(object.name) + " for " + object.target.str() + ": " +
-                      std::string(error.cause()));
+                  "cannot read " + quote(object.name) + " for " + printable(object.target.str()) +
+                      ": " + std::string(error.cause()));
     }
     decoded[object.frame] = true;
   });
@@ -84,6 +101,7 @@ void verify(const BundleFile& file) {
   file.project();
   require_ascending(file, file.targets(), "targets");
   require_ascending(file, file.op_names(), "ops");
+  verify_names(file);
   verify_objects(file);
   file.frames().verify_stored_bytes();
   for (const std::string_view name : file.op_names()) {
