@@ -119,37 +119,117 @@ void check_versions(const kb::SearchPath& path, const Host& host, std::vector<Fi
   }
 }
 
-// Throws if the GPU cannot be served at all.
-Finding check_tables(kb::Bundle& bundle, const kb::Gpu& gpu) {
+// Such an op is only a warning, since it may be tuned for other arches alone.
+constexpr std::string_view cure_for_unserved_ops =
+    "build without --keep-going to see which kernels fail, and check that the tables have rows "
+    "for your targets";
+
+std::string cure_for_features(const kb::TargetId& built_for, const kb::TargetId& device) {
+  kb::TargetId needed = built_for;
+  if (needed.sramecc != kb::Feature::any) needed.sramecc = device.sramecc;
+  if (needed.xnack != kb::Feature::any) needed.xnack = device.xnack;
+  std::string cure = fmt::format("add code that is compiled for {}, or for {} with no setting",
+                                 needed.str(), needed.arch);
+  // ECC is the administrator's choice, but each process chooses xnack.
+  if (needed.sramecc == built_for.sramecc) {
+    cure += fmt::format("; or run with HSA_XNACK={}", built_for.xnack == kb::Feature::on ? 1 : 0);
+  }
+  return cure;
+}
+
+// What the tables of a bundle hold for one GPU.
+struct Service {
+  uint64_t rows = 0;
+  std::vector<std::string> ops_for_other_counts;
+  std::vector<std::string> unserved_ops;
+  std::map<std::string, kb::FeatureConflict> conflicts;  // by object
+};
+
+// Throws if the GPU's arch, or an object that its rows need, is missing.
+Service measure_service(kb::Bundle& bundle, const kb::Gpu& gpu) {
   const kb::SearchPath& path = bundle.path();
   path.require_support(gpu);
-  uint64_t rows = 0;
-  std::vector<std::string> tuned_elsewhere;
+  Service service;
   for (const std::string& op : path.op_names()) {
     const kb::Route route(path, bundle.modules(), op, gpu, false);
     uint64_t own_rows = 0;
     for (const kb::ServedTable& served : route.own_tables()) {
-      const kb::Table& table = served.table();
-      own_rows += table.size();
-      for (uint64_t kernel = 0; kernel < table.kernel_count(); ++kernel) {
-        const kb::KernelRecord record = table.kernel(kernel);
+      own_rows += served.table().size();
+      for (const auto& [kernel, conflict] : served.conflicts()) {
+        service.conflicts.emplace(conflict.object, conflict);
+      }
+      for (uint64_t kernel = 0; kernel < served.table().kernel_count(); ++kernel) {
+        if (served.conflicts().contains(kernel)) continue;
+        const kb::KernelRecord record = served.table().kernel(kernel);
         for (const std::string_view object : record.objects()) path.find_objects(gpu, object);
       }
     }
     const auto has_rows = [](const kb::ServedTable& other) { return other.table().size() != 0; };
     if (own_rows == 0 && std::ranges::any_of(route.other_counts(), has_rows)) {
-      tuned_elsewhere.push_back(op);
+      service.ops_for_other_counts.push_back(op);
+    } else if (route.own_tables().empty()) {
+      service.unserved_ops.push_back(op);
     }
-    rows += own_rows;
+    service.rows += own_rows;
   }
+  return service;
+}
+
+Finding judge_service(const Service& service, const std::string& target) {
+  if (!service.conflicts.empty()) {
+    const kb::FeatureConflict& first = service.conflicts.begin()->second;
+    const size_t others = service.conflicts.size() - 1;
+    return {Level::problem, target,
+            first.str() + (others == 0 ? "" : "; nor can " + counted(others, "other object")),
+            cure_for_features(first.built_for, first.device)};
+  }
+  std::vector<std::string> gaps;
+  std::vector<std::string> cures;
+  if (!service.unserved_ops.empty()) {
+    gaps.push_back("no row and no default kernel for " + kb::join(service.unserved_ops, ", "));
+    cures.emplace_back(cure_for_unserved_ops);
+  }
+  if (!service.ops_for_other_counts.empty()) {
+    gaps.push_back("only other CU counts have rows for " +
+                   kb::join(service.ops_for_other_counts, ", "));
+    cures.push_back("tune for " + target +
+                    " and add it to --targets, or let lookups borrow the nearest count");
+  }
+  if (!gaps.empty()) {
+    return {Level::warning, target, kb::join(gaps, "; ", kb::printable), kb::join(cures, "; ")};
+  }
+  return {Level::ok, target,
+          service.rows == 0 ? "served" : "served, with " + counted(service.rows, "row")};
+}
+
+void check_tables(kb::Bundle& bundle, const kb::Gpu& gpu, std::vector<Finding>& findings) {
   const std::string target = gpu.target().str();
-  if (tuned_elsewhere.empty()) {
-    return {Level::ok, target, rows == 0 ? "served" : "served, with " + counted(rows, "row")};
+  try {
+    findings.push_back(judge_service(measure_service(bundle, gpu), target));
+  } catch (const kb::Error& error) {
+    const std::optional<kb::TargetId> other = bundle.path().conflicting_target_id(gpu);
+    findings.push_back(
+        {Level::problem, target, std::string(error.cause()),
+         other && error.status() == KB_UNSUPPORTED_DEVICE
+             ? cure_for_features(*other, gpu.id)
+             : "install the wheel for " + gpu.id.arch + ", or build with --targets " + target});
   }
-  return {
-      Level::warning, target,
-      "only other CU counts have rows for " + kb::join(tuned_elsewhere, ", "),
-      "tune for " + target + " and add it to --targets, or let lookups borrow the nearest count"};
+}
+
+// What can be said with no GPU to ask about.
+void check_ops(const kb::SearchPath& path, std::vector<Finding>& findings) {
+  std::set<std::string> ops = path.op_names();
+  for (const auto& file : path.files()) {
+    std::erase_if(ops, [&](const std::string& op) {
+      const std::unique_ptr<kb::OpEntry> entry = file->find_op(op);
+      return entry && !entry->targets().empty();
+    });
+  }
+  if (ops.empty()) return;
+  findings.push_back(
+      {Level::warning, "ops",
+       "no target has a row or a default kernel for " + kb::join(ops, ", ", kb::printable),
+       std::string(cure_for_unserved_ops)});
 }
 
 // The runtime may refuse code for reasons that nothing here knows of, so it is asked.
@@ -181,8 +261,8 @@ std::unique_ptr<kb::Bundle> open_and_verify(const std::vector<std::string>& path
     auto bundle = std::make_unique<kb::Bundle>(paths);
     for (const auto& file : bundle->path().files()) kb::verify(*file);
     findings.push_back({Level::ok, "bundle",
-                        bundle->path().name() + " is sound, and built for " +
-                            kb::join(bundle->path().target_names(), ", ")});
+                        kb::printable(bundle->path().name()) + " is sound, and built for " +
+                            kb::join(bundle->path().target_names(), ", ", kb::printable)});
     return bundle;
   } catch (const kb::Error& error) {
     findings.push_back({Level::problem, "bundle", error.what(),
@@ -194,17 +274,10 @@ std::unique_ptr<kb::Bundle> open_and_verify(const std::vector<std::string>& path
 }
 
 void check_bundle(kb::Bundle& bundle, const Host& host, std::vector<Finding>& findings) {
+  if (host.gpus.empty()) check_ops(bundle.path(), findings);
   std::set<std::pair<kb::TargetId, uint32_t>> seen;
   for (const kb::Gpu& gpu : host.gpus) {
-    if (!seen.emplace(gpu.id, gpu.cu_count).second) continue;
-    const std::string target = gpu.target().str();
-    try {
-      findings.push_back(check_tables(bundle, gpu));
-    } catch (const kb::Error& error) {
-      findings.push_back(
-          {Level::problem, target, std::string(error.cause()),
-           "install the wheel for " + gpu.id.arch + ", or build with --targets " + target});
-    }
+    if (seen.emplace(gpu.id, gpu.cu_count).second) check_tables(bundle, gpu, findings);
   }
   if (host.runtime == nullptr) return;
   const size_t before = findings.size();

@@ -32,22 +32,24 @@ Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, ui
   }
   Answer answer = {.match = facts.row.match,
                    .target = gpu.target(),
-                   .tuned_for = {gpu.id.arch, facts.row.cu_count},
                    .tried = facts.tried,
                    .bundle_targets = facts.bundle_targets,
                    .held_by = facts.held_by,
                    .explanation = facts.text};
   if (answer.match == KB_MATCH_NONE) return answer;
 
-  const kb::ServedTable& table = kb::ServedTable::of(facts.row);
-  if (answer.match != KB_MATCH_DEFAULT)
-    answer.cells = cells_of(table.table(), facts.row.private_row);
-  while (const kb::Kernel* kernel = table.kernel_of(facts.row, answer.kernels.size())) {
+  const kb::ServedTable& served = kb::ServedTable::of(facts.row);
+  const kb::Table& table = served.table();
+  answer.tuned_for = {table.target().arch, facts.row.cu_count};
+  if (answer.match != KB_MATCH_DEFAULT) answer.cells = cells_of(table, facts.row.private_row);
+  while (const kb::Kernel* kernel = served.kernel_of(facts.row, answer.kernels.size())) {
     const kb::KernelRecord& record = kernel->record();
+    const auto object = bundle.path().choose_object(gpu, record.object);
     answer.kernels.push_back({std::string(record.name),
                               std::string(record.object),
                               {record.settings.begin(), record.settings.end()},
-                              {record.unit_objects.begin(), record.unit_objects.end()}});
+                              {record.unit_objects.begin(), record.unit_objects.end()},
+                              object ? object->target.arch : table.target().arch});
   }
   return answer;
 }

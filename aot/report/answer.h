@@ -17,6 +17,7 @@ struct Answer {
     std::string object;  // empty for an external kernel
     Pairs settings;
     std::vector<std::string> unit_objects;
+    std::string arch;  // of the object that the GPU would load, or else of the table
   };
 
   kb_match match = KB_MATCH_NONE;

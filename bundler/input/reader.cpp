@@ -73,6 +73,19 @@ Contents read_tables(const kb::BundleFile& file) {
   return contents;
 }
 
+std::map<std::string, std::set<std::string>> unserved_ops(const kb::BundleFile& file) {
+  std::set<std::string> arches;
+  for (const kb::Target& target : file.targets()) arches.emplace(kb::plain_arch(target.arch));
+  std::map<std::string, std::set<std::string>> unserved;
+  for (const std::string_view name : file.op_names()) {
+    const std::unique_ptr<kb::OpEntry> op = file.find_op(name);
+    for (const std::string& arch : arches) {
+      if (op && kb::best_arch(op->targets(), {arch}).empty()) unserved[arch].emplace(name);
+    }
+  }
+  return unserved;
+}
+
 Contents read_contents(const std::string& path) {
   const auto file = std::make_shared<const kb::BundleFile>(path);
   Contents contents = read_tables(*file);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/error.h"
 #include "support/text.h"
 
 namespace kb {
@@ -32,6 +33,34 @@ EncodedKey numbers_of(const Schema& schema, std::span<const kb_value> key) {
   return numbers;
 }
 
+// The distinct keys that a lookup tries, in order.
+std::vector<ShownKey> keys_to_try(const Schema& schema, std::span<const kb_value> key) {
+  const EncodedKey given = numbers_of(schema, key);
+  std::vector<ShownKey> keys;
+  for (const Step& step : schema.steps) {
+    EncodedKey tried = given;
+    if (!step.round(given.data(), tried.data())) continue;
+    ShownKey shown = show_key(schema, key, tried, step.ignored);
+    if (std::ranges::count(keys, shown) == 0) keys.push_back(std::move(shown));
+  }
+  return keys;
+}
+
+std::optional<FeatureConflict> first_conflict(const Route& route, const kb_value* key,
+                                              kb_match match) {
+  for (const ServedTable& served : route.own_tables()) {
+    const Table::Hit hit = served.table().find(key);
+    if (!hit) continue;
+    const FeatureConflict* const conflict = served.conflict_of_row(hit.row);
+    return conflict != nullptr ? std::optional(*conflict) : std::nullopt;
+  }
+  for (const ServedTable& served : route.own_tables()) {
+    const FeatureConflict* const conflict = served.conflict_of_default();
+    if (conflict != nullptr && match == KB_MATCH_NONE) return *conflict;
+  }
+  return std::nullopt;
+}
+
 std::string outcome(const kb_row& row) {
   switch (row.match) {
     case KB_MATCH_EXACT:
@@ -50,29 +79,28 @@ std::string outcome(const kb_row& row) {
 std::string describe(const Explanation& facts, const std::string& op, const Schema& schema,
                      const ShownKey& asked) {
   const std::string target = facts.target.str();
-  std::string text =
-      op + " has " + outcome(facts.row) + " for " + describe_key(schema, asked) + " on " + target;
-  for (const ShownKey& key : facts.tried) text += "\n  tried " + describe_key(schema, key);
-  text += "\n  the bundle's targets are " + join(facts.bundle_targets, ", ");
-  if (!facts.bundle_targets.contains(target)) text += ", and " + target + " is not among them";
+  std::vector<std::string> lines = {op + " has " + outcome(facts.row) + " for " +
+                                    describe_key(schema, asked) + " on " + target};
+  for (const ShownKey& key : facts.tried) lines.push_back("tried " + describe_key(schema, key));
+  if (facts.conflict) lines.push_back("passed over a kernel, since " + facts.conflict->str());
+  lines.push_back("the bundle's targets are " + join(facts.bundle_targets, ", "));
+  if (!facts.bundle_targets.contains(target))
+    lines.back() += ", and " + target + " is not among them";
   if (!facts.held_by.empty()) {
-    text += "\n  the shape exists for " + join(facts.held_by, ", ", &Target::str);
+    lines.push_back("the shape exists for " + join(facts.held_by, ", ", &Target::str));
   }
-  return text;
+  return join(lines, "\n  ", printable);
 }
 
 }  // namespace
 
-std::vector<ShownKey> keys_to_try(const Schema& schema, std::span<const kb_value> key) {
+std::optional<ShownKey> key_to_tune(const Schema& schema, std::span<const kb_value> key) {
   const EncodedKey given = numbers_of(schema, key);
-  std::vector<ShownKey> keys;
   for (const Step& step : schema.steps) {
     EncodedKey tried = given;
-    if (!step.round(given.data(), tried.data())) continue;
-    ShownKey shown = show_key(schema, key, tried, step.ignored);
-    if (std::ranges::count(keys, shown) == 0) keys.push_back(std::move(shown));
+    if (step.round(given.data(), tried.data())) return show_key(schema, key, tried, 0);
   }
-  return keys;
+  return std::nullopt;
 }
 
 Explanation explain(const SearchPath& path, const std::string& op, const Schema& schema,
@@ -81,9 +109,11 @@ Explanation explain(const SearchPath& path, const std::string& op, const Schema&
                        .target = route.gpu().target(),
                        .tried = keys_to_try(schema, key),
                        .bundle_targets = path.target_names()};
+  facts.conflict = first_conflict(route, key.data(), facts.row.match);
   for (const ServedTable& other : route.other_counts()) {
     const Table& table = other.table();
-    if (table.find(key.data()) && std::ranges::count(facts.held_by, table.target()) == 0) {
+    const Table::Hit hit = table.find(key.data());
+    if (hit && other.serves(hit.row) && std::ranges::count(facts.held_by, table.target()) == 0) {
       facts.held_by.push_back(table.target());
     }
   }

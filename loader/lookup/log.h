@@ -4,6 +4,7 @@
 
 #include <kbundle/kbundle.h>
 
+#include "support/error.h"
 #include "support/locks.h"
 
 namespace kb {
@@ -21,7 +22,7 @@ class Log {
     auto lock = lock_state();
     const Log copy = *this;
     lock.unlock();
-    if (copy.callback_ != nullptr) copy.callback_(copy.context_, message.c_str());
+    if (copy.callback_ != nullptr) copy.callback_(copy.context_, printable(message).c_str());
   }
 
  private:

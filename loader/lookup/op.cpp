@@ -1,20 +1,9 @@
 #include "loader/lookup/op.h"
 
 #include "support/error.h"
-#include "support/locks.h"
 #include "support/text.h"
 
 namespace kb {
-namespace {
-
-constexpr size_t max_recorded_misses = 65536;
-
-std::string csv_cell(const std::string& cell) {
-  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
-  return '"' + join(split(cell, "\""), "\"\"") + '"';
-}
-
-}  // namespace
 
 Op::Op(OpContext bundle, std::string name, const std::optional<Gpu>& gpu, uint32_t flags)
     : bundle_(bundle),
@@ -39,31 +28,17 @@ const Route& Op::active_route() const {
 
 void Op::refuse_key_size(size_t size) const {
   throw Error("the key of " + quote(name_) + " has " + std::to_string(schema_.key.size()) +
-              " columns (" + join(schema_.key, ", ", &KeyColumn::name) + "), not " +
+              " columns (" + printable(join(schema_.key, ", ", &KeyColumn::name)) + "), not " +
               std::to_string(size));
 }
 
 void Op::note_miss(std::span<const kb_value> key) {
   bundle_.misses.fetch_add(1, std::memory_order_relaxed);
-  if ((flags_ & KB_RECORD_MISSES) != 0) record_miss(key);
+  if ((flags_ & KB_RECORD_MISSES) == 0) return;
+  if (std::optional<ShownKey> shape = key_to_tune(schema_, key)) misses_.add(std::move(*shape));
 }
 
 void Op::preload() const { (fixed_route_ ? *fixed_route_ : active_route()).preload(); }
-
-// The first key that is tried, since an op that always rounds could never find a row for any other.
-void Op::record_miss(std::span<const kb_value> key) {
-  std::vector<ShownKey> tried = keys_to_try(schema_, key);
-  const auto lock = lock_state();
-  if (!tried.empty() && misses_.size() < max_recorded_misses) misses_.insert(std::move(tried[0]));
-}
-
-std::string Op::misses_as_csv() const {
-  std::string csv =
-      join(schema_.key, ",", [](const KeyColumn& column) { return csv_cell(column.name); }) + "\n";
-  const auto lock = lock_state();
-  for (const ShownKey& key : misses_) csv += join(key, ",", csv_cell) + "\n";
-  return csv;
-}
 
 Explanation Op::explain(std::span<const kb_value> key) const {
   return kb::explain(bundle_.path, name_, schema_, route_for(key), key);

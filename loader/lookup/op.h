@@ -1,13 +1,13 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 
 #include <kbundle/kbundle.h>
 
 #include "loader/lookup/explain.h"
+#include "loader/lookup/miss_list.h"
 #include "loader/lookup/route.h"
 
 namespace kb {
@@ -33,7 +33,7 @@ class Op {
     if (row.match != KB_MATCH_EXACT && row.match != KB_MATCH_ROUNDED) note_miss(key);
   }
   Explanation explain(std::span<const kb_value> key) const;
-  std::string misses_as_csv() const;
+  std::string misses_as_csv() const { return misses_.csv(); }
   void preload() const;
 
  private:
@@ -45,7 +45,6 @@ class Op {
   std::unique_ptr<Route> make_route(const Gpu& gpu) const;
   [[noreturn]] void refuse_key_size(size_t size) const;
   void note_miss(std::span<const kb_value> key);
-  void record_miss(std::span<const kb_value> key);
 
   OpContext bundle_;
   std::string name_;
@@ -53,7 +52,7 @@ class Op {
   Schema schema_;
   std::unique_ptr<Route> fixed_route_;
   PerDevice<Route> device_routes_;
-  std::set<ShownKey> misses_;
+  MissList misses_{schema_};
 };
 
 }  // namespace kb

@@ -44,8 +44,32 @@ const Kernel* ServedTable::kernel_of(const kb_row& row, size_t position) const {
   return number ? &handle(*number) : nullptr;
 }
 
+void ServedTable::rule_out_conflicts(const SearchPath& path, const Gpu& gpu) {
+  for (uint64_t number = 0; number < table_->kernel_count(); ++number) {
+    const KernelRecord record = table_->kernel(number);
+    for (const std::string_view object : record.objects()) {
+      if (auto conflict = path.feature_conflict(gpu, object))
+        conflicts_.emplace(number, std::move(*conflict));
+    }
+  }
+}
+
+const FeatureConflict* ServedTable::conflict_of_row(uint64_t row) const {
+  for (size_t position = 0; const auto number = table_->kernel_number(row, position); ++position) {
+    if (conflicts_.contains(*number)) return &conflicts_.at(*number);
+  }
+  return nullptr;
+}
+
+const FeatureConflict* ServedTable::conflict_of_default() const {
+  const std::optional<uint64_t> number = table_->default_kernel();
+  return number && conflicts_.contains(*number) ? &conflicts_.at(*number) : nullptr;
+}
+
 Route::Route(const SearchPath& path, Modules& modules, std::string_view op, Gpu gpu, bool borrows)
-    : gpu_(std::move(gpu)), borrows_(borrows) {
+    : gpu_(std::move(gpu)),
+      borrows_(borrows),
+      may_have_conflicts_(path.conflicting_target_id(gpu_).has_value()) {
   path.require_support(gpu_);
   for (const auto& file : path.files()) {
     const std::unique_ptr<OpEntry> entry = file->find_op(op);
@@ -65,18 +89,31 @@ Route::Route(const SearchPath& path, Modules& modules, std::string_view op, Gpu 
     const int64_t count = served.table().target().cu_count;
     return std::pair(std::abs(count - gpu_.cu_count), count);
   });
+
+  if (!may_have_conflicts_) return;
+  for (ServedTable& served : own_) served.rule_out_conflicts(path, gpu_);
+  for (ServedTable& served : other_counts_) served.rule_out_conflicts(path, gpu_);
+}
+
+kb_row Route::find_runnable(const kb_value* key) const {
+  for (const ServedTable& served : own_) {
+    const Table::Hit hit = served.table().find(key);
+    if (hit && served.serves(hit.row)) return own_row(served, hit);
+  }
+  return fall_back(key);
 }
 
 kb_row Route::fall_back(const kb_value* key) const {
   if (borrows_) {
     for (const ServedTable& served : other_counts_) {
-      if (const auto hit = served.table().find(key)) {
+      if (const auto hit = served.table().find(key); hit && served.serves(hit.row)) {
         return {KB_MATCH_BORROWED, served.table().target().cu_count, &served, hit.row};
       }
     }
   }
   for (const ServedTable& served : own_) {
-    if (served.table().default_kernel()) return {KB_MATCH_DEFAULT, 0, &served, 0};
+    if (served.table().default_kernel() && served.conflict_of_default() == nullptr)
+      return {KB_MATCH_DEFAULT, 0, &served, 0};
   }
   return {KB_MATCH_NONE, 0, nullptr, 0};
 }
@@ -84,7 +121,7 @@ kb_row Route::fall_back(const kb_value* key) const {
 void Route::preload() const {
   const auto load_all = [](const ServedTable& served) {
     for (uint64_t number = 0; number < served.table().kernel_count(); ++number) {
-      served.handle(number).preload();
+      if (!served.conflicts().contains(number)) served.handle(number).preload();
     }
   };
   std::ranges::for_each(own_, load_all);

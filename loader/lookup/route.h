@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,10 +27,18 @@ class ServedTable {
   const Kernel& handle(uint64_t number) const;
   const Kernel* kernel_of(const kb_row& row, size_t position) const;  // null past the last
 
+  // Takes the kernels that the GPU cannot run out of service, and with them their rows.
+  void rule_out_conflicts(const SearchPath& path, const Gpu& gpu);
+  const std::map<uint64_t, FeatureConflict>& conflicts() const { return conflicts_; }  // by kernel
+  const FeatureConflict* conflict_of_row(uint64_t row) const;                          // or null
+  const FeatureConflict* conflict_of_default() const;                                  // or null
+  bool serves(uint64_t row) const { return conflicts_.empty() || conflict_of_row(row) == nullptr; }
+
  private:
   std::unique_ptr<const Table> table_;
   Modules* modules_;
   std::vector<Lazy<Kernel>> kernels_;
+  std::map<uint64_t, FeatureConflict> conflicts_;
 };
 
 // The tables that serve one op on one kind of GPU, in the order in which they are tried.
@@ -44,12 +53,11 @@ class Route {
 
   // Takes no lock and allocates nothing. `key` has one value for each key column.
   kb_row find(const kb_value* key) const {
+    // Apart, because asking about each hit made every lookup a tenth slower.
+    if (may_have_conflicts_) [[unlikely]]
+      return find_runnable(key);
     for (const ServedTable& served : own_) {
-      if (const Table::Hit hit = served.table().find(key)) {
-        const bool is_own = hit.tuned_cu_count == 0 || hit.tuned_cu_count == gpu_.cu_count;
-        const kb_match match = hit.exact && is_own ? KB_MATCH_EXACT : KB_MATCH_ROUNDED;
-        return {match, hit.tuned_cu_count, &served, hit.row};
-      }
+      if (const Table::Hit hit = served.table().find(key)) return own_row(served, hit);
     }
     return fall_back(key);
   }
@@ -58,10 +66,17 @@ class Route {
   void preload() const;
 
  private:
+  kb_row own_row(const ServedTable& served, Table::Hit hit) const {
+    const bool is_own = hit.tuned_cu_count == 0 || hit.tuned_cu_count == gpu_.cu_count;
+    const kb_match match = hit.exact && is_own ? KB_MATCH_EXACT : KB_MATCH_ROUNDED;
+    return {match, hit.tuned_cu_count, &served, hit.row};
+  }
+  kb_row find_runnable(const kb_value* key) const;
   kb_row fall_back(const kb_value* key) const;
 
   Gpu gpu_;
   bool borrows_;
+  bool may_have_conflicts_;
   std::vector<ServedTable> own_;           // at most one from each file
   std::vector<ServedTable> other_counts_;  // of the same arch, the nearest first
 };

@@ -6,6 +6,11 @@
 
 namespace kb {
 
+std::string FeatureConflict::str() const {
+  return quote(object) + " is built for " + printable(built_for.str()) + ", and cannot run on " +
+         device.str();
+}
+
 SearchPath::SearchPath(std::vector<std::unique_ptr<BundleFile>> files) : files_(std::move(files)) {
   if (files_.empty()) throw Error("a search path needs at least one bundle");
 }
@@ -60,7 +65,7 @@ Schema SearchPath::find_schema(const std::string& op) const {
   const std::set<std::string> ops = op_names();
   throw Error(KB_NOT_FOUND, name(),
               "there is no op " + quote(op) + "; the bundle has " +
-                  (ops.empty() ? "none" : join(ops, ", ")));
+                  (ops.empty() ? "none" : join(ops, ", ", printable)));
 }
 
 void SearchPath::require_support(const Gpu& gpu) const {
@@ -74,8 +79,8 @@ void SearchPath::require_support(const Gpu& gpu) const {
   }
   const std::set<std::string> targets = target_names();
   throw Error(KB_UNSUPPORTED_DEVICE, name(),
-              "the bundle holds nothing for " + gpu.str() +
-                  (targets.empty() ? "" : "; it was built for " + join(targets, ", ")));
+              "the bundle holds nothing for " + printable(gpu.str()) +
+                  (targets.empty() ? "" : "; it was built for " + join(targets, ", ", printable)));
 }
 
 std::vector<ObjectLocation> SearchPath::find_objects(const Gpu& gpu,
@@ -86,7 +91,36 @@ std::vector<ObjectLocation> SearchPath::find_objects(const Gpu& gpu,
   }
   if (!found.empty()) return found;
   require_support(gpu);
-  throw Error(KB_NOT_FOUND, name(), "there is no object " + quote(object) + " for " + gpu.str());
+  const std::optional<FeatureConflict> conflict = feature_conflict(gpu, object);
+  throw Error(KB_NOT_FOUND, name(),
+              "there is no object " + quote(object) + " for " + printable(gpu.str()) +
+                  (conflict ? "; it is built for " + conflict->built_for.str() : ""));
+}
+
+std::optional<ObjectEntry> SearchPath::choose_object(const Gpu& gpu,
+                                                     std::string_view object) const {
+  for (const auto& file : files_) {
+    if (auto entry = file->objects().choose(gpu, object)) return entry;
+  }
+  return std::nullopt;
+}
+
+std::optional<TargetId> SearchPath::conflicting_target_id(const Gpu& gpu) const {
+  for (const auto& file : files_) {
+    for (const TargetId& id : file->objects().target_ids()) {
+      if (suitability(id, {gpu.id.arch}) && !suitability(id, gpu.id)) return id;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<FeatureConflict> SearchPath::feature_conflict(const Gpu& gpu,
+                                                            std::string_view object) const {
+  if (choose_object(gpu, object)) return std::nullopt;
+  const std::optional<ObjectEntry> other =
+      choose_object({.id = {gpu.id.arch}, .chip = gpu.chip}, object);
+  if (!other) return std::nullopt;
+  return FeatureConflict{std::string(object), other->target, gpu.id};
 }
 
 std::set<std::string> SearchPath::symbols(const Gpu& gpu, std::string_view object) const {

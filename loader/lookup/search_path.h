@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -16,6 +17,15 @@ struct ObjectLocation {
   uint64_t frame;
 
   auto operator<=>(const ObjectLocation&) const = default;
+};
+
+// An object that is built for a GPU's arch, but only for another xnack or sramecc setting.
+struct FeatureConflict {
+  std::string object;
+  TargetId built_for;
+  TargetId device;
+
+  std::string str() const;
 };
 
 // The files of an open bundle. Whatever an earlier one lacks is looked for in the next.
@@ -38,8 +48,15 @@ class SearchPath {
   void require_support(const Gpu& gpu) const;
   // The object in each file that has it, in order. Throws if none does.
   std::vector<ObjectLocation> find_objects(const Gpu& gpu, std::string_view object) const;
+  // The first of those, if there is one.
+  std::optional<ObjectEntry> choose_object(const Gpu& gpu, std::string_view object) const;
 
-  // Of the kernels in all those objects.
+  // The first target ID with the GPU's arch and a setting that it lacks. It is quick to find, and
+  // without one, no object has a conflict.
+  std::optional<TargetId> conflicting_target_id(const Gpu& gpu) const;
+  std::optional<FeatureConflict> feature_conflict(const Gpu& gpu, std::string_view object) const;
+
+  // Of the kernels in all that find_objects() gives.
   std::set<std::string> symbols(const Gpu& gpu, std::string_view object) const;
 
  private:

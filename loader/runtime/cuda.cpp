@@ -42,7 +42,7 @@ class Cuda final : public Runtime {
 
   std::string description() const override {
     return "CUDA driver " + std::to_string(version_ / 1000) + "." +
-           std::to_string(version_ / 10 % 100) + " (" + library_.path() + ")";
+           std::to_string(version_ / 10 % 100) + " (" + printable(library_.path()) + ")";
   }
 
   size_t device_count() const override {

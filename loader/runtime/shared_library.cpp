@@ -39,7 +39,7 @@ SharedLibrary::SharedLibrary(const char* variable, std::string_view stem,
   const auto try_open = [&](const std::string& path, int flags) {
     handle_ = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
     const char* const failure = handle_ == nullptr ? dlerror() : nullptr;
-    if (failure != nullptr) failures.append("\n  ").append(failure);
+    if (failure != nullptr) failures.append("\n  ").append(printable(failure));
     return handle_ != nullptr;
   };
 
@@ -50,8 +50,8 @@ SharedLibrary::SharedLibrary(const char* variable, std::string_view stem,
   } else if (const char* loaded = find_loaded(stem); !loaded || !try_open(loaded, RTLD_NOLOAD)) {
     if (named && !try_open(named->path, 0)) {
       throw Error(KB_NO_RUNTIME, named->variable,
-                  "cannot open " + named->path + "; repair it, or name another library in " +
-                      variable + ":" + failures);
+                  "cannot open " + printable(named->path) +
+                      "; repair it, or name another library in " + variable + ":" + failures);
     }
     if (!named &&
         std::ranges::none_of(candidates, [&](const auto& path) { return try_open(path, 0); })) {

@@ -92,7 +92,7 @@ void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
         for (const std::string& object : kernel.unit_objects) json.value(json_text(object));
       });
     }
-    json.attribute("arch", answer.target.arch);
+    json.attribute("arch", json_text(kernel.arch));
     if (!kernel.settings.empty())
       json.attributeObject("settings", [&] { write_pairs(kernel.settings); });
   });

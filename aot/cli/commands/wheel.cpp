@@ -10,7 +10,9 @@
 #include "aot/messages.h"
 #include "aot/report/output.h"
 #include "bundler/edit/merge.h"
+#include "bundler/input/reader.h"
 #include "loader/format/bundle_file.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -54,8 +56,13 @@ void check_size(const Wheel& wheel, uint64_t cap) {
 Exit run_wheel(const WheelFlags& flags) {
   const packaging::Release release = read_release(flags);
   const std::optional<uint64_t> cap = WriteFlags{.max_size = flags.max_size}.size_cap();
-  if (const kb::BundleFile file(flags.path); bundler::is_shard_name(file.project())) {
+  const kb::BundleFile file(flags.path);
+  if (bundler::is_shard_name(file.project())) {
     throw kb::Error(flags.path, "this is one part of a build; merge it with the others first");
+  }
+  for (const auto& [arch, ops] : bundler::unserved_ops(file)) {
+    print_warning(flags.path, kb::printable(arch + " has no row and no default kernel for " +
+                                            kb::join(ops, ", ")));
   }
   const std::vector<Wheel> wheels =
       flags.split

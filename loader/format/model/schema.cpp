@@ -1,5 +1,6 @@
 #include "loader/format/model/schema.h"
 
+#include "support/error.h"
 #include "support/text.h"
 
 namespace kb {
@@ -39,8 +40,9 @@ size_t Schema::position_of(std::string_view column) const {
 
 std::string describe_key(const Schema& schema, const ShownKey& key) {
   size_t column = 0;
-  return join(key, " ",
-              [&](const std::string& cell) { return schema.key[column++].name + "=" + cell; });
+  return join(key, " ", [&](const std::string& cell) {
+    return printable(schema.key[column++].name + "=" + cell);
+  });
 }
 
 std::string describe_key(const Schema& schema, const std::vector<KeyCell>& key) {

@@ -156,8 +156,9 @@ typedef enum kb_key_type {
 KB_API kb_status kb_op_key(const kb_op* op, size_t index, const char** name, kb_key_type* type);
 
 /* Finds the row for one value of each key column, in their order. A number may be given as text.
- * A miss is KB_NOT_FOUND. After the first lookup for a device this takes no lock and allocates
- * nothing, unless it records a miss. */
+ * A miss is KB_NOT_FOUND. A row whose code is only for another xnack or sramecc setting is a miss.
+ * After the first lookup for a device this takes no lock and allocates nothing, unless it records a
+ * miss. */
 KB_API kb_status kb_lookup(kb_op* op, const kb_value* key, size_t count, kb_row* out);
 
 /* For people: the keys that such a lookup tries, the bundle's targets, and the other CU counts that
@@ -165,7 +166,9 @@ KB_API kb_status kb_lookup(kb_op* op, const kb_value* key, size_t count, kb_row*
 KB_API kb_status kb_explain(kb_op* op, const kb_value* key, size_t count, char* buffer,
                             size_t capacity, size_t* size);
 
-/* The first 65,536 distinct keys that were recorded, as a CSV of shapes for a tuner. */
+/* The first 65,536 distinct keys that were recorded, as a CSV of shapes for a tuner. A key is not
+ * recorded if a table could not hold one of its texts, or a spreadsheet would run it as a formula.
+ */
 KB_API kb_status kb_op_misses(kb_op* op, char* buffer, size_t capacity, size_t* size);
 
 /* A row's cell, by its column's name in any case or by position; key columns come first. A blank is
@@ -237,12 +240,15 @@ typedef struct kb_argument {
 } kb_argument;
 
 /* Launches on the active device, loading the kernel first if need be. The number and sizes of the
- * arguments, and the size of the block, must agree with the kernel's metadata. */
+ * arguments, and the size of the block, must agree with the kernel's metadata. A kernel with the
+ * setting dynamic_lds_bytes gets at least that much, and the first launch that asks for less is
+ * logged. */
 KB_API kb_status kb_launch(kb_kernel* kernel, const kb_launch_config* config,
                            const kb_argument* arguments, size_t count);
 
-/* The same, for arguments that are already laid out as one structure. It may be larger than the
- * parameters need, as padding makes it: what follows the last of them is not passed on. */
+/* The same, for arguments that are already laid out as one structure. What follows the last
+ * parameter is not passed on, and zeros stand for what a short structure lacks. Padding allocates
+ * only if the parameters take more than 4096 bytes. */
 KB_API kb_status kb_launch_packed(kb_kernel* kernel, const kb_launch_config* config,
                                   const void* arguments, size_t size);
 
@@ -258,9 +264,9 @@ typedef enum kb_counter {
 
 KB_API kb_status kb_get_counter(kb_bundle* bundle, kb_counter counter, uint64_t* out);
 
-/* Receives a line when an op first meets a device and when a module is loaded, on the thread that
- * did it and with no lock held. A NULL callback stops that, though not for a call that another
- * thread is already in, so keep the context alive until kb_close. */
+/* Receives a line when an op first meets a device, a module is loaded or a launch is given more
+ * LDS, on the thread that did it and with no lock held. A NULL callback stops that, though not for
+ * a call that another thread is already in, so keep the context alive until kb_close. */
 typedef void (*kb_log_callback)(void* context, const char* message);
 KB_API kb_status kb_set_log(kb_bundle* bundle, kb_log_callback callback, void* context);
 

@@ -100,7 +100,7 @@ def common_version(name: str, entries: list[Entry], wanted: str | None) -> str:
         return versions.pop()
     found = ", ".join(f"{entry.field('Name')} {entry.field('Version')}" for entry in entries)
     problem = f"must be of version {wanted}" if wanted else "differ in version"
-    raise VersionError(f"the wheels of '{name}' {problem}: found {found}")
+    raise VersionError(f"the wheels of {name!r} {problem}: found {found}")
 
 
 def find(name: str, wanted_version: str | None) -> tuple[list[str], dict[str, str]]:
@@ -109,7 +109,7 @@ def find(name: str, wanted_version: str | None) -> tuple[list[str], dict[str, st
     entries = [entry for entry in announced() if normalize(entry.name) == name]
     if not entries:
         others = ", ".join(names()) or "none"
-        raise NotFoundError(f"no installed wheel has a bundle '{name}'; the bundles are: {others}")
+        raise NotFoundError(f"no installed wheel has a bundle {name!r}; the bundles are: {others}")
     version = common_version(name, entries, wanted_version)
 
     paths: dict[str, str] = {}
@@ -128,6 +128,6 @@ def find(name: str, wanted_version: str | None) -> tuple[list[str], dict[str, st
     absent = {arch: f"{wheel}=={version}" for arch, wheel in wheels.items() if wheel not in present}
     if not paths:
         raise UnsupportedDeviceError(
-            f"'{name}' is installed for no arch; pip install one of: {' '.join(absent.values())}"
+            f"{name!r} is installed for no arch; pip install one of: {' '.join(absent.values())}"
         )
     return list(paths.values()), absent

@@ -72,7 +72,8 @@ def test_a_bad_object_fails_by_name_and_leaves_the_old_bundle(aot, name, size, c
     aot.write(f"in/{name}", code_object("gfx942", "a")[:size])
     old = aot.write("out.kbundle", "old")
     message = aot("pack", "in", "-o", old, status=1).stderr
-    assert message.startswith(f"in/{name}: error: ") and cause in message
+    shown = name.replace("\n", r"\x0a")
+    assert message.startswith(f"in/{shown}: error: ") and cause in message
     assert old.read_text() == "old"
 
 

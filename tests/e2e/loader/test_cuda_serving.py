@@ -13,7 +13,7 @@ import pytest
 from support.cuda import A100, H100_PCIE, H100_SXM, FakeCuda, cubin, needs_cuda
 from support.fake_hip import MI300X, FakeHip
 from support.objects import code_object
-from support.projects import gemm_project
+from support.projects import gemm_project, lookup
 from support.serving import forked, pack
 
 pytestmark = pytest.mark.unsanitized
@@ -66,11 +66,14 @@ def test_native_is_found_without_making_a_context(aot):
 def test_cuda_is_opened_only_on_a_host_with_nvidias_driver_alone(aot, drivers, expected):
     cuda, hip = FakeCuda(aot.folder, H100_SXM), FakeHip(aot.folder, MI300X)
     (aot.folder / "libcuda.so.1").symlink_to(cuda.library)
-    (aot.folder / "libamdhip64.so.7").symlink_to(hip.library)
+    # The dynamic linker's choice of HIP comes after the host's /opt/rocm, and ROCM_PATH before it.
+    (aot.folder / "rocm/lib").mkdir(parents=True)
+    (aot.folder / "rocm/lib/libamdhip64.so.7").symlink_to(hip.library)
     for driver in drivers:
         (aot.folder / ".sysfs" / driver).mkdir(parents=True)
     env = {name: value for name, value in (cuda.env | hip.env).items() if "LIBRARY" not in name}
-    assert aot("targets", env=env | {"LD_LIBRARY_PATH": aot.folder}).stdout.strip() == expected
+    env |= {"LD_LIBRARY_PATH": aot.folder, "ROCM_PATH": aot.folder / "rocm"}
+    assert aot("targets", env=env).stdout.strip() == expected
     assert bool(cuda.calls("open")) == expected.startswith("sm_")
 
 
@@ -149,6 +152,18 @@ def test_arguments_are_laid_out_as_the_cubin_says(aot):
     assert [call["arguments"] for call in cuda.calls("launch")] == laid_out
     with pytest.raises(kbundle.InvalidArgumentError, match="more than 4096 bytes"):
         bundle.kernel("large").launch(1, 1, 1, bytes(5000))
+
+
+@needs_cuda
+def test_lookup_names_the_arch_that_serves_and_not_the_one_asked_for(aot, mixed):
+    borrowed = lookup(aot, "sm_90:120", "--fallback", "nearest", M=1, N=1, K=1)
+    assert (borrowed["target"], borrowed["borrowed_from"]) == ("sm_90:120", "sm_90a:114")
+    for answer in borrowed, lookup(aot, "sm_90:132", M=1, N=1, K=1):
+        assert [kernel["arch"] for kernel in answer["kernels"]] == ["sm_90a"]
+    gemm_project(aot, "gfx,cu_num,M,N,K,kernelName\nsm_80,108,1,1,1,external\n")
+    aot("build", "--targets", "sm_80")
+    borrowed = lookup(aot, "sm_86:84", "--fallback", "nearest", M=1, N=1, K=1)
+    assert (borrowed["borrowed_from"], borrowed["kernels"][0]["arch"]) == ("sm_80:108", "sm_80")
 
 
 @needs_cuda

@@ -6,7 +6,7 @@ import os
 import pytest
 from support.fake_hip import MI300X, MI350P, MI355X, FakeHip
 from support.objects import code_object
-from support.serving import pack
+from support.serving import build_demo, pack
 
 
 def examine(aot, *arguments, env, status=0):
@@ -26,6 +26,26 @@ def test_a_healthy_host_is_all_ok(aot, demo):
     assert found["gfx942:304"]["text"] == "served, with 4 rows"
     assert found["gfx950:256"]["text"] == "served, with 1 row"
     assert [call["device"] for call in hip.calls("load")] == ["1"]
+
+
+@pytest.mark.parametrize("on_gfx950", ["tile_16", "tile_99"])
+def test_an_op_that_keep_going_lost_is_named_by_doctor_and_wheel(aot, demo, on_gfx950):
+    targets, wheel = "gfx942:304,gfx950:256", ("--name", "k", "--version", "1", "-o", "dist")
+    assert aot("wheel", build_demo(aot, targets), *wheel).stderr == ""
+    rows = f"gfx942,304,1,1,1,tile_99\ngfx950,256,1,1,1,{on_gfx950}\n"
+    aot.write("gemm.csv", "gfx,cu_num,M,N,K,kernelName\n" + rows)
+    aot("build", "--targets", targets, "--keep-going")
+
+    env = FakeHip(aot.folder, MI300X).env
+    lost = examine(aot, "demo.kbundle", env=env)["gfx942:304"]
+    assert (lost["level"], lost["text"]) == ("warning", "no row and no default kernel for gemm")
+    assert examine(aot, "demo.kbundle", demo, env=env)["gfx942:304"]["level"] == "ok"
+    with_no_gpu = examine(aot, "demo.kbundle", env=FakeHip(aot.folder).env, status=1)
+    assert ("ops" in with_no_gpu) == (on_gfx950 == "tile_99")
+    for flags in ([], ["--split"]):
+        warnings = aot("wheel", "demo.kbundle", *wheel, *flags).stderr
+        assert "warning: gfx942 has no row and no default kernel for gemm\n" in warnings
+        assert ("gfx950" in warnings) == (on_gfx950 == "tile_99")
 
 
 def test_a_missing_arch_is_a_problem_and_an_untuned_count_a_warning(aot, demo):
