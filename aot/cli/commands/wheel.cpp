@@ -8,9 +8,11 @@
 #include "aot/cli/flags/write_flags.h"
 #include "aot/report/output.h"
 #include "bundler/edit/merge.h"
+#include "bundler/input/reader.h"
 #include "loader/format/bundle_file.h"
 #include "support/host/amounts.h"
 #include "support/host/limits.h"
+#include "support/text.h"
 
 namespace aot {
 namespace {
@@ -51,11 +53,16 @@ void check_size(const Wheel& wheel, uint64_t cap) {
   throw kb::Error(wheel.path, cause);
 }
 
-Exit run_wheel(const WheelFlags& flags) {
+Exit run_wheel(const WheelFlags& flags, kb::Diagnostics& diagnostics) {
   const packaging::Release release = read_release(flags);
   const std::optional<uint64_t> cap = WriteFlags{.max_size = flags.max_size}.size_cap();
-  if (const kb::BundleFile file(flags.path); bundler::is_shard_name(file.project())) {
+  const kb::BundleFile file(flags.path);
+  if (bundler::is_shard_name(file.project())) {
     throw kb::Error(flags.path, "this is one part of a build; merge it with the others first");
+  }
+  for (const auto& [arch, ops] : bundler::unserved_ops(file)) {
+    diagnostics.warning(flags.path, kb::printable(arch + " has no row and no default kernel for " +
+                                                  kb::join(ops, ", ")));
   }
   const std::vector<Wheel> wheels =
       flags.split
@@ -101,7 +108,7 @@ Command wheel_command() {
                    "Fail, with a breakdown, if a wheel would be larger: 100MB, 2GiB", "SIZE"},
                   {"-j,--jobs", &flags->threads, "Threads to pack the parts with", "N"},
                   json_option(flags->json)},
-      .run = [flags](kb::Diagnostics&) { return run_wheel(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_wheel(*flags, diagnostics); },
   };
 }
 
