@@ -22,7 +22,7 @@ constexpr size_t max_matrix_size = 1'000'000;
 constexpr auto table_keys = std::to_array<std::string_view>(
     {"key", "kernel_columns", "gfx_column", "cu_num_column", "time_column", "measurements",
      "spellings", "types", "defaults", "drop", "no_kernel", "ignore_columns", "optional_columns",
-     "default_gfx", "gfx_of_cu_num", "blank_matches_any", "optional"});
+     "default_gfx", "gfx_of_cu_num", "allow_no_kernel", "blank_matches_any", "optional"});
 
 TomlValue with_shared_keys(TomlValue op, std::span<const TomlValue> shared) {
   for (const TomlValue& entry : shared) {
@@ -78,6 +78,19 @@ const std::string& read_column(const TomlValue& value) {
   return value.text();
 }
 
+void read_default(const TomlValue& value, tuning::Rules& rules) {
+  const bool is_by_arch = value.kind == TomlValue::Kind::table;
+  rules.defaults[value.name] = is_by_arch ? "" : value.any_scalar();
+  if (!is_by_arch) return;
+  if (tuning::find_name(rules.key, value.name) == nullptr) {
+    value.refuse("only a key column may have a default for each arch");
+  }
+  for (const TomlValue& cell : value.entries()) {
+    if (kb::find_arch(cell.name) == nullptr) cell.refuse("unknown arch " + kb::quote(cell.name));
+    rules.defaults_by_arch[value.name][cell.name] = cell.any_scalar();
+  }
+}
+
 tuning::Rules read_rules(const TomlValue& own_fields) {
   static const TomlValue defaults =
       parse_toml(embedded_file("tuning/presets/defaults.toml"), "defaults.toml").get("every_op");
@@ -93,6 +106,8 @@ tuning::Rules read_rules(const TomlValue& own_fields) {
       .optional_columns = texts_in(fields, "optional_columns"),
       .other_spellings = texts_in(fields, "spellings"),
       .no_kernel = texts_in(fields, "no_kernel"),
+      .inherits_gfx_of_cu_num = own_fields.find("gfx_of_cu_num") == nullptr,
+      .allows_no_kernel = flag_in(fields, "allow_no_kernel"),
       .blank_matches_any = flag_in(fields, "blank_matches_any")};
   rules.measurements.push_back(rules.time_column);
   for (const TomlValue& arch : entries_in(fields, "gfx_of_cu_num")) {
@@ -105,11 +120,12 @@ tuning::Rules read_rules(const TomlValue& own_fields) {
     rules.mentioned.push_back(type.name);
   }
   for (const TomlValue& value : entries_in(fields, "defaults")) {
-    rules.defaults[value.name] = value.any_scalar();
+    read_default(value, rules);
     rules.mentioned.push_back(value.name);
   }
   for (const TomlValue& values : entries_in(fields, "drop")) {
-    rules.drop[values.name] = values.texts();
+    for (const TomlValue& cell : values.list())
+      rules.drop[values.name].push_back(cell.any_scalar());
     rules.mentioned.push_back(values.name);
   }
   if (const TomlValue* arch = fields.find("default_gfx")) rules.default_gfx = read_arch(*arch);

@@ -5,11 +5,14 @@
 #include "aot/manifest/embedded.h"
 #include "support/checksum.h"
 #include "support/host/atomic_file.h"
-#include "support/mapped_file.h"
+#include "support/host/files.h"
+#include "support/host/text_file.h"
 
 namespace aot {
 
 namespace fs = std::filesystem;
+
+constexpr size_t max_manifest_bytes = size_t{16} << 20;
 
 std::string Project::path_of(const std::string& file) const {
   const std::string& folder = root.native();
@@ -21,10 +24,9 @@ Project open_project(fs::path path, const std::optional<std::string>& root,
                      kb::Diagnostics& diagnostics) {
   if (fs::is_directory(path)) path /= "aot.toml";
   if (root && !fs::is_directory(*root)) throw kb::Error(*root, "--root is not a folder");
-  const kb::MappedFile file(path);
+  const std::string text = kb::read_input(path, max_manifest_bytes, "a manifest");
   const fs::path folder = root.value_or(path.has_parent_path() ? path.parent_path() : ".");
-  return {parse_manifest(file.bytes(), path, folder, diagnostics), folder, path,
-          std::string(file.bytes())};
+  return {parse_manifest(text, path, folder, diagnostics), folder, path, text};
 }
 
 Project open_built_in_project(const fs::path& cache_folder, kb::Diagnostics& diagnostics) {
@@ -36,7 +38,7 @@ Project open_built_in_project(const fs::path& cache_folder, kb::Diagnostics& dia
   for (const auto& [name, bytes] : embedded_files()) {
     if (!name.starts_with(prefix)) continue;
     const fs::path path = root / name.substr(prefix.size());
-    if (fs::is_regular_file(path) && kb::MappedFile(path).bytes() == bytes) continue;
+    if (kb::read_file(path) == bytes) continue;
     kb::write_file(path, bytes, kb::AtomicFile::Durability::unsynced);
   }
   return open_project(root, std::nullopt, diagnostics);

@@ -17,7 +17,6 @@ namespace {
 
 using Kind = TomlValue::Kind;
 
-constexpr size_t max_manifest_bytes = size_t{16} << 20;
 constexpr ptrdiff_t max_dots_in_a_line = 2048;
 
 TomlValue convert(const toml::node& node, std::string name, const std::string& file) {
@@ -128,9 +127,6 @@ void TomlValue::allow_only(const std::vector<std::string_view>& keys) const {
 void TomlValue::refuse(const std::string& why) const { throw kb::Error(place, why); }
 
 TomlValue parse_toml(std::string_view bytes, const std::string& name) {
-  if (bytes.size() > max_manifest_bytes) {
-    throw kb::Error(name, fmt::format("a manifest may have at most {} bytes", max_manifest_bytes));
-  }
   const std::string text = kb::decode_text(bytes, name);
   // The parser bounds how deeply values nest, but not dotted keys, and it recurses on both.
   size_t number = 0;

@@ -14,6 +14,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* no_op_in_name =
+    "the file's name holds no op's name, so write --overlay OP=FILE";
+
 struct Globs {
   std::vector<std::pair<std::string, std::string>> wanted;  // each with its place
   std::vector<std::string> unwanted;
@@ -45,12 +48,52 @@ const OpSpec* op_of_file(const Project& project, const fs::path& file) {
   return best;
 }
 
-std::vector<fs::path> tables_at(const fs::path& path) {
-  if (!fs::is_directory(path)) return {path};
-  std::vector<fs::path> files;
-  for (const std::string& name : kb::find_files(path, "**/*.csv")) files.push_back(path / name);
-  if (files.empty()) throw kb::Error(path, "this folder holds no .csv file");
-  return files;
+bool has_extension(const fs::path& file, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, kb::to_lower(file.extension().native())) != 0;
+}
+
+// `op` is null where the files' names must tell.
+void add_folder(const Project& project, const OpSpec* op, const fs::path& folder,
+                std::vector<Overlay>& overlays, kb::Diagnostics& diagnostics) {
+  bool has_table = false;
+  for (const std::string& name : kb::find_files(folder, "**/*")) {
+    const fs::path file = folder / name;
+    const bool is_table = has_extension(file, {".csv", ".tsv"});
+    has_table |= is_table;
+    const auto leaves_out = [&](const OpSpec& other) {
+      return Globs(other).leave_out(file) || Globs(other).leave_out(kb::to_lower(name));
+    };
+    if (std::ranges::any_of(project.manifest.ops, leaves_out)) continue;
+    const OpSpec* const named = op_of_file(project, file);
+    if (is_table && (op != nullptr || named != nullptr)) {
+      overlays.push_back({(op != nullptr ? op : named)->name, file});
+    } else if (file.extension() == ".csv") {
+      throw kb::UsageError(file, no_op_in_name);
+    } else if (is_table) {
+      diagnostics.strict_warning(file, std::string("this is left out: ") + no_op_in_name);
+    } else if (named != nullptr &&
+               has_extension(file, {".txt", ".tab", ".xlsx", ".xls", ".ods", ".gz"})) {
+      diagnostics.strict_warning(file,
+                                 "this is left out: only a folder's .csv and .tsv files are read");
+    }
+  }
+  if (!has_table) throw kb::Error(folder, "this folder holds no .csv file");
+}
+
+// Windows and macOS do not tell b.CSV from b.csv, so a file may have come by that name unseen.
+void warn_of_other_case(const Project& project, const Globs& globs, const std::set<fs::path>& seen,
+                        kb::Diagnostics& diagnostics) {
+  for (const auto& [glob, place] : globs.wanted) {
+    if (!glob.ends_with(".csv") || !kb::has_wildcards(glob)) continue;
+    const std::string any_case = glob.substr(0, glob.size() - 3) + "[cC][sS][vV]";
+    for (const std::string& match : kb::find_files(project.root, any_case)) {
+      const fs::path path = project.path_of(match);
+      if (globs.leave_out(path) || seen.contains(path.lexically_normal())) continue;
+      diagnostics.strict_warning(
+          path, fmt::format("this is left out, since {} at {} ends in lower case", kb::quote(glob),
+                            place));
+    }
+  }
 }
 
 std::vector<tuning::TableFile> find_tables(const Project& project, const OpSpec& op,
@@ -75,6 +118,7 @@ std::vector<tuning::TableFile> find_tables(const Project& project, const OpSpec&
       }
     }
   }
+  warn_of_other_case(project, globs, seen, diagnostics);
   return files;
 }
 
@@ -98,7 +142,8 @@ tuning::Tables matrix_rows(const OpSpec& op) {
 
 }  // namespace
 
-std::vector<Overlay> find_overlays(const Project& project, std::span<const std::string> arguments) {
+std::vector<Overlay> find_overlays(const Project& project, std::span<const std::string> arguments,
+                                   kb::Diagnostics& diagnostics) {
   const std::vector<OpSpec>& ops = project.manifest.ops;
   std::vector<Overlay> overlays;
   for (const std::string& argument : arguments) {
@@ -108,29 +153,29 @@ std::vector<Overlay> find_overlays(const Project& project, std::span<const std::
     if (!name.empty() && (named == ops.end() || !named->is_tuned)) {
       throw kb::UsageError("--overlay", "there is no tuned op " + kb::quote(name));
     }
-    for (const fs::path& file : tables_at(argument.substr(equals + 1))) {
-      const OpSpec* const op = name.empty() ? op_of_file(project, file) : &*named;
-      const auto leaves_out = [&](const OpSpec& other) { return Globs(other).leave_out(file); };
-      if (file != argument.substr(equals + 1) && std::ranges::any_of(ops, leaves_out)) continue;
-      if (op == nullptr) {
-        throw kb::UsageError(file,
-                             "the file's name holds no op's name, so write --overlay OP=FILE");
-      }
-      overlays.push_back({op->name, file});
+    const fs::path path = argument.substr(equals + 1);
+    const OpSpec* op = name.empty() ? nullptr : &*named;
+    if (fs::is_directory(path)) {
+      add_folder(project, op, path, overlays, diagnostics);
+      continue;
     }
+    if (op == nullptr) op = op_of_file(project, path);
+    if (op == nullptr) throw kb::UsageError(path, no_op_in_name);
+    overlays.push_back({op->name, path});
   }
   return overlays;
 }
 
 tuning::Tables read_op_tables(const Project& project, const OpSpec& op,
-                              std::span<const Overlay> overlays, kb::Diagnostics& diagnostics) {
+                              std::span<const Overlay> overlays, const tuning::ReadOptions& options,
+                              kb::Diagnostics& diagnostics) {
   tuning::Tables tables;
   if (op.is_tuned) {
     std::vector<tuning::TableFile> files = find_tables(project, op, diagnostics);
     for (const Overlay& overlay : overlays) {
       if (overlay.op == op.name) files.push_back({overlay.path, overlay.path, 1});
     }
-    tables = tuning::read_tables(std::move(files), op.rules, diagnostics);
+    tables = tuning::read_tables(std::move(files), op.rules, options, diagnostics);
   } else {
     tables = matrix_rows(op);
   }

@@ -18,10 +18,12 @@ struct Overlay {
 };
 
 // Each argument is OP=PATH, or a file or folder whose files' names tell their ops.
-std::vector<Overlay> find_overlays(const Project& project, std::span<const std::string> arguments);
+std::vector<Overlay> find_overlays(const Project& project, std::span<const std::string> arguments,
+                                   kb::Diagnostics& diagnostics);
 
 tuning::Tables read_op_tables(const Project& project, const OpSpec& op,
-                              std::span<const Overlay> overlays, kb::Diagnostics& diagnostics);
+                              std::span<const Overlay> overlays, const tuning::ReadOptions& options,
+                              kb::Diagnostics& diagnostics);
 
 // Reports each column that the manifest names in vain. `read` lacks the ops that a profile left
 // out.

@@ -89,11 +89,13 @@ class Planner {
 
  private:
   void read_ops() {
-    const std::vector<Overlay> overlays = find_overlays(project_, options_.overlays);
+    const std::vector<Overlay> overlays = find_overlays(project_, options_.overlays, diagnostics_);
+    tuning::ReadOptions reading = {.keep_going = options_.keep_going};
+    if (!options_.targets.all) reading.targets = options_.targets.targets;
     for (const OpSpec& spec : project_.manifest.ops) {
       if (!options_.profile.admits(spec.name)) continue;
-      OpRows& op =
-          ops_.emplace_back(OpRows{&spec, read_op_tables(project_, spec, overlays, diagnostics_)});
+      OpRows& op = ops_.emplace_back(
+          OpRows{&spec, read_op_tables(project_, spec, overlays, reading, diagnostics_)});
       op.is_kept.resize(op.tables.rows.size());
       // With no rows, the columns are not known either.
       if (!op.tables.rows.empty() || !spec.default_kernel.empty()) {
@@ -144,8 +146,10 @@ class Planner {
         if (kb::suitability(file.target, {arch})) {
           add_object(arch, file.name, {.file = file, .is_listed = true});
         } else if (!pattern.names().empty() && !file.is_bundled) {
-          diagnostics_.error(
-              file.path, fmt::format("this object is for {}, not for {}", file.target.str(), arch));
+          diagnostics_.report(
+              options_.keep_going ? diagnostics_.strict_severity() : kb::Severity::error,
+              {file.path,
+               fmt::format("this object is for {}, not for {}", file.target.str(), arch)});
         }
       }
     }

@@ -173,6 +173,10 @@ void add_shapes_of_op(OpCoverage& op, std::span<const Served> served, const tuni
       for (const kb::KeyColumn& column : op.schema.key) {
         const std::string_view cell = csv.cells(record)[*csv.find_column(column.name)];
         if (cell.empty()) throw kb::Error(fmt::format("the key column {} is empty", column.name));
+        if (const std::string why = reader.ambiguity(cell, column.name, column.type);
+            !why.empty()) {
+          diagnostics.strict_warning(shape.place, why);
+        }
         shape.key.push_back(
             show_cell(column, key.emplace_back(reader.key(cell, column.name, column.type))));
       }
@@ -225,24 +229,30 @@ Coverage measure_coverage(kb::Bundle& bundle, const std::vector<std::string>& op
 
 void add_shapes(Coverage& coverage, kb::Bundle& bundle, const std::string& path,
                 kb::Diagnostics& diagnostics) {
-  std::optional<kb::Error> first_refusal;
+  const std::string bytes = tuning::read_table_bytes(path);
+  kb::Error refusal(path, "no op has a key to look up");
+  std::optional<ptrdiff_t> nearest;  // the columns of its key that the file has, less the others
   bool fits_an_op = false;
   for (OpCoverage& op : coverage.ops) {
     std::vector<std::string> columns(op.schema.key.size());
     std::ranges::transform(op.schema.key, columns.begin(), &kb::KeyColumn::name);
     if (columns.empty()) continue;
     try {
-      const tuning::Csv csv = tuning::Csv::read(path, path, columns, diagnostics);
+      const tuning::Csv csv(bytes, path, columns, diagnostics);
+      csv.warn_of_shifted_cells(diagnostics);
       add_shapes_of_op(op, serve(bundle, op.name, coverage.targets), csv, diagnostics);
       fits_an_op = true;
     } catch (const kb::Error& error) {
       if (error.status() != KB_INVALID_ARGUMENT) throw;
-      if (!first_refusal)
-        first_refusal = kb::Error(std::string(error.place()),
-                                  fmt::format("for {}, {}", op.name, error.cause()));
+      const auto missing = static_cast<ptrdiff_t>(tuning::Csv::count_missing(bytes, path, columns));
+      if (missing == 0) throw;  // the op is the right one, and the file is at fault
+      if (const ptrdiff_t nearness = std::ssize(columns) - 2 * missing; nearness > nearest) {
+        nearest = nearness;
+        refusal = {std::string(error.place()), fmt::format("for {}, {}", op.name, error.cause())};
+      }
     }
   }
-  if (!fits_an_op) throw first_refusal.value_or(kb::Error(path, "no op has a key to look up"));
+  if (!fits_an_op) throw kb::Error(refusal);
 }
 
 }  // namespace aot

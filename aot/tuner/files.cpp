@@ -9,11 +9,12 @@
 #include <fmt/core.h>
 
 #include "aot/messages.h"
+#include "support/descriptor.h"
 #include "support/host/atomic_file.h"
 #include "support/host/text_file.h"
 #include "support/text.h"
 #include "tuning/csv/cells.h"
-#include "tuning/tables/tables.h"
+#include "tuning/tables/row_target.h"
 
 namespace aot {
 namespace {
@@ -33,7 +34,9 @@ class Sheet {
  public:
   Sheet(std::string_view bytes, const std::string& path, const Names& columns,
         const Names& measurements = {})
-      : csv_(bytes, path, columns, diagnostics_), reader_(csv_, measurements) {}
+      : csv_(bytes, path, columns, diagnostics_), reader_(csv_, measurements) {
+    csv_.warn_of_shifted_cells(diagnostics_);
+  }
 
   const tuning::Csv& csv() const { return csv_; }
 
@@ -86,7 +89,7 @@ std::string format_row(const tuning::Csv& csv, const Names& columns, const kb::T
 
 std::string updated_text(const std::string& path, const kb::Target& target,
                          const tuning::Rules& rules, std::span<const Tuned> rows) {
-  std::string text = fs::exists(path) ? kb::decode_text(kb::MappedFile(path).bytes(), path) : "";
+  std::string text = fs::exists(path) ? kb::decode_text(tuning::read_table_bytes(path), path) : "";
   const Names columns = table_columns(rules);
   if (kb::trim(text).empty()) text = kb::join(columns, ",");
   if (text.ends_with('\n')) text.pop_back();
@@ -97,7 +100,7 @@ std::string updated_text(const std::string& path, const kb::Target& target,
   char decimal_mark = '.';
   sheet.for_each_row([&](Cells cells, uint32_t line) {
     if (sheet.csv().delimiter() != ',' &&
-        sheet.text(cells, rules.time_column).find(',') != kb::Bytes::npos) {
+        sheet.text(cells, rules.time_column).find(',') != std::string_view::npos) {
       decimal_mark = ',';
     }
     if (sheet.number(cells, rules.cu_num_column) != target.cu_count ||
@@ -126,7 +129,7 @@ std::string updated_text(const std::string& path, const kb::Target& target,
 }  // namespace
 
 std::vector<Shape> read_shapes(const std::string& path) {
-  Sheet sheet(kb::MappedFile(path).bytes(), path, shape_columns);
+  Sheet sheet(tuning::read_table_bytes(path), path, shape_columns);
   std::vector<Shape> shapes;
   std::set<Shape> seen;
   sheet.for_each_row([&](Cells cells, uint32_t /*line*/) {

@@ -33,6 +33,21 @@ def test_a_file_that_is_too_large_is_not_read(aot, name, limit):
     assert f"{name}: error" in message and f"at most {limit} bytes" in message
 
 
+WIDE = "M,N,K,kernelName," + ",".join(f"c{number}" for number in range(500)) + "\n"
+
+
+def test_the_rows_of_a_wide_table_may_not_lack_most_of_their_cells(aot):
+    gemm_project(aot, WIDE + "1\n" * 250_000)
+    assert "the rows lack most of the header's 504 cells" in refusal(aot)
+
+
+def test_a_wide_table_may_not_pad_the_rows_of_a_long_one(aot):
+    long = TABLE + "".join(f"{m},2,1,k{m}\n" for m in range(20_000))
+    for tables in ((WIDE, long), (long, WIDE)):
+        gemm_project(aot, *tables)
+        assert "t1.csv: error: the op's tables have 501 columns between them" in refusal(aot)
+
+
 def test_a_key_may_have_32_columns(aot):
     def project(count):
         names = [f"c{number}" for number in range(count)]

@@ -82,6 +82,7 @@ void read_cell(const tuning::CellReader& reader, std::string_view cell, size_t c
       {std::nullopt, ColumnType::integer, ColumnType::text, ColumnType::boolean});
   const std::optional<ColumnType> type = types[choice % types.size()];
   attempt([&] { reader.key(cell, "M", type); });
+  reader.ambiguity(cell, "M", type);
   attempt([&] { require(reader.time(cell, "us") > 0, "a time is positive"); });
   attempt(
       [&] { require(llvm::json::isUTF8(reader.setting(cell, "x", type)), "a setting is text"); });
@@ -96,6 +97,7 @@ void fuzz_csv(kb::Bytes bytes) {
   const tuning::Csv csv(bytes, "t.csv", required, diagnostics);
   if (csv.header().empty()) return;  // an empty file
   require(csv.find_column("m") && csv.find_column("n"), "the header has the required columns");
+  csv.warn_of_shifted_cells(diagnostics);
   const tuning::CellReader reader(csv, measurements);
   size_t cells = 0;
   uint32_t line = 0;

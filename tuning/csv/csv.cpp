@@ -1,13 +1,10 @@
 #include "tuning/csv/csv.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include <fmt/core.h>
-#include <llvm/Support/MemoryBuffer.h>
 
 #include "support/host/text_file.h"
 #include "support/text.h"
@@ -24,11 +21,7 @@ constexpr size_t most_lines_above_header = 100;
 // What a spreadsheet writes for a failed formula starts a row, and no comment.
 bool is_comment(std::string_view line) {
   if (!line.starts_with('#')) return line.starts_with("//");
-  constexpr auto failures = std::to_array<std::string_view>(
-      {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"});
-  const std::string_view cell = unpadded(line.substr(0, line.find_first_of(delimiters)));
-  return std::ranges::none_of(
-      failures, [&](std::string_view failure) { return kb::equal_ignoring_case(cell, failure); });
+  return !is_failed_formula(unpadded(line.substr(0, line.find_first_of(delimiters))));
 }
 
 bool are_blank(Cells cells) { return std::ranges::all_of(cells, &std::string_view::empty); }
@@ -44,60 +37,113 @@ std::vector<std::string> missing_from(Cells cells, std::span<const std::string> 
   return missing;
 }
 
-// A bit for each of blank, integer, other number and text.
-unsigned kind_of(std::string_view cell) {
-  if (cell.empty()) return 1;
-  if (cell.find_first_not_of("0123456789-") == std::string_view::npos) return 2;
-  return cell.find_first_not_of("0123456789-.,%") == std::string_view::npos ? 4 : 8;
+enum Kind : unsigned { blank = 1, integer = 2, other_number = 4, text = 8 };
+
+Kind kind_of(std::string_view cell) {
+  if (cell.empty()) return blank;
+  if (cell.find_first_not_of("0123456789-") == std::string_view::npos) return integer;
+  return cell.find_first_not_of("0123456789-.,%") == std::string_view::npos ? other_number : text;
 }
 
-void check_size(size_t size, const std::string& name) {
-  if (size > max_table_bytes) {
-    throw kb::Error(name, fmt::format("a table may have at most {} bytes", max_table_bytes));
+bool is_number(std::string_view cell) {
+  return kind_of(cell) != text && cell.find_first_of("0123456789") != std::string_view::npos;
+}
+
+// One line, split at one delimiter, as the header that it may be.
+struct Guess {
+  uint32_t line;
+  char delimiter;
+  std::vector<std::string> cells, missing;
+
+  bool is_header() const { return missing.empty() && !cells.empty(); }
+};
+
+// If there is a header, it is the last guess, and the reader stands at its line.
+std::vector<Guess> guess_header(RecordReader& reader, const std::string& name,
+                                std::span<const std::string> required) {
+  std::vector<Guess> guesses;
+  for (size_t tried = 0; tried < most_lines_above_header && reader.peek(); reader.skip()) {
+    if (is_comment(*reader.peek())) continue;
+    ++tried;
+    for (const char delimiter : delimiters) {
+      std::string copy(*reader.peek());
+      std::vector<std::string_view> cells;
+      try {
+        cells = RecordReader(copy, name).read(delimiter);
+      } catch (const kb::Error&) {
+        cells.clear();  // a title need not be well formed
+      }
+      guesses.push_back(
+          {reader.line(), delimiter, {cells.begin(), cells.end()}, missing_from(cells, required)});
+      if (guesses.back().is_header()) return guesses;
+    }
   }
+  return guesses;
 }
 
 }  // namespace
 
-Csv Csv::read(const std::filesystem::path& path, const std::string& name,
-              std::span<const std::string> required, kb::Diagnostics& diagnostics) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) throw kb::io_error(path, "open");
-  if (!S_ISREG(status.st_mode)) throw kb::Error(kb::Error::io_failure, path, "not a regular file");
-  check_size(status.st_size, name);
-  // A volatile file is read, not mapped: a tuner that truncates a mapped table would crash us.
-  const auto file =
-      llvm::MemoryBuffer::getFile(path.native(), /*IsText=*/false,
-                                  /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
-  if (!file)
-    throw kb::Error(kb::Error::io_failure, path, "cannot read: " + file.getError().message());
-  return {(*file)->getBuffer(), name, required, diagnostics};
+bool is_failed_formula(std::string_view cell) {
+  constexpr auto failures = std::to_array<std::string_view>(
+      {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"});
+  return std::ranges::any_of(
+      failures, [&](std::string_view failure) { return kb::equal_ignoring_case(cell, failure); });
+}
+
+std::string read_table_bytes(const std::string& path) {
+  return kb::read_input(path, max_table_bytes, "a table");
+}
+
+void report_unreadable(const kb::Error& error, std::string_view part, bool keep_going,
+                       kb::Diagnostics& diagnostics) {
+  if (keep_going && error.status() == kb::Error::bad_input) {
+    diagnostics.strict_warning(std::string(error.place()),
+                               fmt::format("{}; the {} is left out", error.cause(), part));
+  } else {
+    diagnostics.report(kb::Severity::error, error);
+  }
 }
 
 Csv::Csv(std::string_view bytes, std::string name, std::span<const std::string> required,
-         kb::Diagnostics& diagnostics)
-    : name_(std::move(name)) {
-  check_size(bytes.size(), name_);
-  text_ = std::make_unique<std::string>(kb::decode_text(bytes, name_));
+         kb::Diagnostics& diagnostics, bool keep_going)
+    : name_(std::move(name)), text_(std::make_unique<std::string>(kb::decode_text(bytes, name_))) {
   RecordReader reader(*text_, name_);
-  if (!find_header(reader, required)) {
-    diagnostics.warning(name_, "the file is empty");
+  if (!find_header(reader, required, diagnostics)) {
+    diagnostics.strict_warning(name_, "the file is empty");
     return;
   }
   cells_.reserve(text_->size() / 8);
-  while (const auto text = reader.peek()) {
+  while (const auto next = reader.peek()) {
     const uint32_t line = reader.line();
-    if (is_comment(*text)) {
+    if (is_comment(*next)) {
       reader.skip();
       continue;
     }
     try {
       add_record(reader.read(delimiter_), line, required);
     } catch (const kb::Error& error) {
-      diagnostics.report(kb::Severity::error, error);
+      report_unreadable(error, "row", keep_going, diagnostics);
+    }
+    if (cells_.size() > max_cells(text_->size())) {
+      throw kb::Error(place(line),
+                      fmt::format("the rows lack most of the header's {} cells", header_.size()));
+    }
+    if (!records_.empty() && records_.back().line == line && reader.line() > line + 1) {
+      warn_of_swallowed_rows(records_.back(), diagnostics);
     }
   }
-  warn_of_shifted_cells(diagnostics);
+  warn_of_nameless_cells(diagnostics);
+}
+
+size_t Csv::count_missing(std::string_view bytes, const std::string& name,
+                          std::span<const std::string> columns) {
+  std::string decoded = kb::decode_text(bytes, name);
+  RecordReader reader(decoded, name);
+  size_t fewest = columns.size();
+  for (const Guess& guess : guess_header(reader, name, columns)) {
+    fewest = std::min(fewest, guess.missing.size());
+  }
+  return fewest;
 }
 
 std::optional<size_t> Csv::find_column(std::string_view name) const {
@@ -106,60 +152,52 @@ std::optional<size_t> Csv::find_column(std::string_view name) const {
   return found != header_.end() ? std::optional<size_t>(found - header_.begin()) : std::nullopt;
 }
 
-bool Csv::find_header(RecordReader& reader, std::span<const std::string> required) {
-  struct Guess {
-    uint32_t line;
-    char delimiter;
-    std::vector<std::string> cells, missing;
-  };
-  const auto guess_at = [&](std::string_view line, char delimiter) {
-    std::string copy(line);
-    std::vector<std::string_view> cells;
-    try {
-      cells = RecordReader(copy, name_).read(delimiter);
-    } catch (const kb::Error&) {
-      cells.clear();  // a title need not be well formed
+bool Csv::find_header(RecordReader& reader, std::span<const std::string> required,
+                      kb::Diagnostics& diagnostics) {
+  const std::vector<Guess> guesses = guess_header(reader, name_, required);
+  if (guesses.empty()) return false;
+  const Guess& header = guesses.back();
+  if (!header.is_header()) {
+    const Guess& best = *std::ranges::min_element(guesses, {}, [](const Guess& guess) {
+      return std::pair(guess.missing.size(), -std::ssize(guess.cells));
+    });
+    throw kb::Error(place(best.line), fmt::format("the header has no column {}; it has {}",
+                                                  kb::join(best.missing, ", ", kb::quote),
+                                                  kb::quote(kb::join(best.cells, ", "))));
+  }
+  // A sorted file has its header among the rows, and so may two that were joined with `cat`.
+  for (const Guess& other : guesses) {
+    if (other.line == header.line || other.delimiter != header.delimiter) continue;
+    const auto integers = std::ranges::count(other.cells, integer, kind_of);
+    const auto filled = other.cells.size() - std::ranges::count(other.cells, "");
+    if (other.cells.size() == header.cells.size() && header.cells.size() > 1 && integers > 0 &&
+        2 * filled > other.cells.size()) {
+      throw kb::Error(place(other.line),
+                      fmt::format("this row is above the header, on line {}", header.line));
     }
-    return Guess{
-        reader.line(), delimiter, {cells.begin(), cells.end()}, missing_from(cells, required)};
-  };
-
-  std::vector<Guess> above;
-  for (size_t tried = 0; tried < most_lines_above_header && reader.peek(); reader.skip()) {
-    if (is_comment(*reader.peek())) continue;
-    ++tried;
-    for (const char delimiter : delimiters) {
-      const Guess guess = guess_at(*reader.peek(), delimiter);
-      above.push_back(guess);
-      if (!guess.missing.empty() || guess.cells.empty()) continue;
-      for (const Guess& other : above) {
-        // A sorted file has its header among the rows, and those above it are no title.
-        if (other.line != guess.line && other.delimiter == delimiter && guess.cells.size() > 1 &&
-            other.cells.size() == guess.cells.size() &&
-            std::ranges::any_of(other.cells, [](const auto& cell) { return kind_of(cell) == 2; }) &&
-            std::ranges::count(other.cells, "") * 2 < std::ssize(other.cells)) {
-          throw kb::Error(place(other.line),
-                          fmt::format("this row is above the header, on line {}", guess.line));
-        }
-      }
-      delimiter_ = delimiter;
-      name_columns(reader.read(delimiter), guess.line);
-      return true;
+    if (std::ranges::count_if(other.cells, is_number) > 1 && filled >= required.size() &&
+        2 * filled > header.cells.size()) {
+      diagnostics.strict_warning(
+          place(other.line),
+          fmt::format("this looks like a row, but is taken for a title, since the header is on "
+                      "line {}",
+                      header.line));
     }
   }
-  if (above.empty()) return false;
-  const Guess& best = *std::ranges::min_element(above, {}, [](const Guess& guess) {
-    return std::pair(guess.missing.size(), -std::ssize(guess.cells));
-  });
-  throw kb::Error(place(best.line), fmt::format("the header has no column {}; it has {}",
-                                                kb::join(best.missing, ", ", kb::quote),
-                                                kb::quote(kb::join(best.cells, ", "))));
+  delimiter_ = header.delimiter;
+  name_columns(reader.read(delimiter_), header.line);
+  return true;
 }
 
 void Csv::name_columns(Cells cells, uint32_t line) {
   while (!cells.empty() && cells.back().empty()) cells = cells.first(cells.size() - 1);
   if (cells.size() > max_columns) {
     throw kb::Error(place(line), fmt::format("a table may have at most {} columns", max_columns));
+  }
+  if (const auto number = std::ranges::find_if(cells, is_number); number != cells.end()) {
+    throw kb::Error(place(line), fmt::format("the number {} cannot name a column: has a row lost "
+                                             "the line break before it?",
+                                             kb::quote(*number)));
   }
   for (const std::string_view cell : cells) {
     if (!cell.empty() && find_column(cell)) {
@@ -178,6 +216,9 @@ void Csv::name_columns(Cells cells, uint32_t line) {
 void Csv::add_record(Cells cells, uint32_t line, std::span<const std::string> required) {
   // A spreadsheet quotes a comment that holds a delimiter, and pads it with empty cells.
   if ((cells[0].empty() || is_comment(cells[0])) && are_blank(cells.subspan(1))) return;
+  if (cells[0] == "=======" || cells[0].starts_with("||||||| ")) {
+    throw kb::Error(place(line), std::string(kb::merge_conflict));
+  }
   const size_t size = std::min(cells.size(), header_.size());
   if (!are_blank(cells.subspan(size))) {
     throw kb::Error(
@@ -204,8 +245,33 @@ void Csv::add_record(Cells cells, uint32_t line, std::span<const std::string> re
   cells_.resize(cells_.size() + header_.size() - size);
 }
 
+// A stray quote that another one closes, rows later, makes one cell of all between them.
+void Csv::warn_of_swallowed_rows(const Record& record, kb::Diagnostics& diagnostics) const {
+  for (const std::string_view cell : cells(record)) {
+    if (cell.find('\n') != std::string_view::npos &&
+        std::ranges::count(cell, delimiter_) + 1 >= std::ssize(header_)) {
+      diagnostics.strict_warning(place(record.line),
+                                 "a quote on this line makes one cell of what look like rows");
+    }
+  }
+}
+
+// A column that is passed over as row numbers may be one that has lost its name.
+void Csv::warn_of_nameless_cells(kb::Diagnostics& diagnostics) const {
+  for (size_t column = 0; column < header_.size(); ++column) {
+    if (!header_[column].empty()) continue;
+    const auto found = std::ranges::find(
+        records_, text, [&](const Record& record) { return kind_of(cells(record)[column]); });
+    if (found == records_.end()) continue;
+    diagnostics.strict_warning(
+        place(found->line), fmt::format("column {} has no name, so its {} is not read", column + 1,
+                                        kb::quote(cells(*found)[column])));
+  }
+}
+
 // A short row is taken at its word only if, with blanks at its end, it looks like the whole ones.
-void Csv::warn_of_shifted_cells(kb::Diagnostics& diagnostics) const {
+void Csv::warn_of_shifted_cells(kb::Diagnostics& diagnostics,
+                                const std::function<bool(const Record&)>& matters) const {
   const auto is_whole = [&](const Record& record) { return record.size == header_.size(); };
   if (std::ranges::all_of(records_, is_whole)) return;
   std::vector<unsigned> usual_kinds(header_.size());
@@ -221,9 +287,10 @@ void Csv::warn_of_shifted_cells(kb::Diagnostics& diagnostics) const {
       const std::string sign = usual_kinds[column] == 0
                                    ? ""
                                    : fmt::format(": {} reads {}", header_[column], kb::quote(cell));
-      diagnostics.warning(place(record.line),
-                          fmt::format("the row has {} of {} cells, so some may have shifted{}",
-                                      record.size, header_.size(), sign));
+      diagnostics.report(
+          !matters || matters(record) ? diagnostics.strict_severity() : kb::Severity::warning,
+          {place(record.line), fmt::format("the row has {} of {} cells, so some may have shifted{}",
+                                           record.size, header_.size(), sign)});
       break;
     }
   }

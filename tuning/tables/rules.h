@@ -25,15 +25,18 @@ struct Rules {
   std::string time_column;
   Names measurements;  // left out of the bundle, unless they are `mentioned`
   Names ignored_columns;
-  Names optional_columns;
-  Names mentioned;  // other columns that the manifest uses
+  Names optional_columns;  // in the key, one that a file lacks matches any value
+  Names mentioned;         // other columns that the manifest uses
   Names other_spellings;
   std::map<std::string, kb::ColumnType> types;
-  std::map<std::string, std::string> defaults;    // for a file that lacks the column
+  std::map<std::string, std::string> defaults;  // for a file that lacks the column
+  std::map<std::string, std::map<std::string, std::string>> defaults_by_arch;  // of key columns
   std::map<std::string, Names> drop;              // rows with such a cell are left out
   Names no_kernel;                                // words in a kernel column that stand for a blank
   std::map<uint32_t, std::string> gfx_of_cu_num;  // for a row with no arch
   std::string default_gfx;                        // for such a row with any other count
+  bool inherits_gfx_of_cu_num = false;            // so the manifest may not mean it
+  bool allows_no_kernel = false;
   bool blank_matches_any = false;
   bool shares_counts = false;  // a row also serves its arch's other CU counts, after their own rows
 

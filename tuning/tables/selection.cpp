@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "tuning/tables/row_target.h"
+
 namespace tuning {
 namespace {
 
@@ -15,26 +17,29 @@ enum Fit : unsigned { exact_target, same_arch, any_target, fits };
 // The lower, the stronger a row's claim on the target. Nothing if it does not serve it.
 std::optional<unsigned> precedence(const Tables& tables, const Rules& rules, const Row& row,
                                    const kb::Target& target) {
+  if (!serves(row.target, target, rules)) return std::nullopt;
   const unsigned top_layer = tables.files.back().layer;
   const unsigned layers_above = top_layer - tables.files[row.file].layer;
   const unsigned base = layers_above * Fit::fits;
   if (row.target.arch.empty()) return base + Fit::any_target;
-  if (row.target.arch != target.arch && row.target.arch != kb::plain_arch(target.arch)) {
-    return std::nullopt;
-  }
   if (row.target.cu_count == 0) return base + Fit::same_arch;
   if (row.target.cu_count == target.cu_count) return base + Fit::exact_target;
-  if (!rules.shares_counts) return std::nullopt;
   // Another count's row is a last resort, after the rows that fit in every layer.
   return (top_layer + 1) * Fit::fits + layers_above;
 }
 
-// Each row's place among equals: by time where blanks let rows overlap, and else as they were read.
+// Each row's place among equals. Where blank cells let rows overlap, it goes by time. Otherwise a
+// row that has the whole key comes before one whose file lacks a column, and then the earlier.
 std::vector<uint64_t> positions(const Tables& tables, const Rules& rules) {
   std::vector<uint64_t> order(tables.rows.size());
   std::iota(order.begin(), order.end(), 0);
-  if (!rules.blank_matches_any) return order;
-  std::ranges::stable_sort(order, {}, [&](uint64_t row) { return tables.rows[row].time; });
+  if (rules.blank_matches_any) {
+    std::ranges::stable_sort(order, {}, [&](uint64_t row) { return tables.rows[row].time; });
+  } else if (tables.lacks_key_columns) {
+    std::ranges::stable_sort(order, {}, [&](uint64_t row) {
+      return std::ranges::count(tables.keys[tables.rows[row].key], kb::KeyCell());
+    });
+  }
   std::vector<uint64_t> position(order.size());
   for (uint64_t i = 0; i < order.size(); ++i) position[order[i]] = i;
   return position;
@@ -74,8 +79,8 @@ std::vector<SelectedRow> select_rows(const Tables& tables, const Rules& rules,
   }
 
   // Ranks cost room in the bundle, so they stay 0 where a try can find only one row.
-  const bool needs_ranks =
-      rules.blank_matches_any || std::ranges::any_of(tables.schema.steps, &kb::Step::ignored);
+  const bool needs_ranks = rules.blank_matches_any || tables.lacks_key_columns ||
+                           std::ranges::any_of(tables.schema.steps, &kb::Step::ignored);
   const auto position = needs_ranks ? positions(tables, rules) : std::vector<uint64_t>();
   std::vector<SelectedRow> selected;
   for (const auto& [row, level] : claims) {

@@ -10,39 +10,18 @@
 #include "tuning/csv/cells.h"
 #include "tuning/csv/csv.h"
 #include "tuning/tables/key_numbers.h"
+#include "tuning/tables/row_reader.h"
+#include "tuning/tables/row_target.h"
 
 namespace tuning {
 namespace {
 
-// Where a column's cells come from in one file.
-struct Source {
-  std::string name;
-  std::optional<size_t> position;
-  std::string otherwise;
-  std::optional<kb::ColumnType> type;
-
-  std::string_view in(std::span<const std::string_view> cells) const {
-    return position ? cells[*position] : otherwise;
-  }
-};
-
-struct Columns {
-  Source gfx, cu_num, time;
-  std::vector<Source> key, config, kernels;
-  std::vector<std::pair<Source, Names>> drop;
-};
-
 class Reader {
  public:
-  Reader(const Rules& rules, kb::Diagnostics& diagnostics)
-      : rules_(rules), diagnostics_(diagnostics) {
-    for (const Names* names : {&rules.key, &rules.kernel_columns}) {
-      for (const std::string& name : *names) {
-        if (!find_by_name(rules.defaults, name)) required_.push_back(name);
-        spellings_.push_back(name);
-      }
-    }
-    for (const Names* names : {&rules.mentioned, &rules.other_spellings}) {
+  Reader(const Rules& rules, const ReadOptions& options, kb::Diagnostics& diagnostics)
+      : rules_(rules), options_(options), diagnostics_(diagnostics) {
+    for (const Names* names :
+         {&rules.key, &rules.kernel_columns, &rules.mentioned, &rules.other_spellings}) {
       spellings_.insert(spellings_.end(), names->begin(), names->end());
     }
     tables_.schema.config = rules.kernel_columns;
@@ -52,11 +31,7 @@ class Reader {
   Tables read(std::vector<TableFile> files) && {
     tables_.files = std::move(files);
     for (uint32_t file = 0; file < tables_.files.size(); ++file) {
-      try {
-        read_file(file);
-      } catch (const kb::Error& error) {
-        diagnostics_.report(kb::Severity::error, error);
-      }
+      if (const std::optional<Csv> csv = open(tables_.files[file])) read_file(*csv, file);
     }
     settle_config();
     for (size_t column = 0; column < rules_.key.size(); ++column) settle_key_type(column);
@@ -87,137 +62,138 @@ class Reader {
     }
   }
 
-  Columns find_columns(const Csv& csv) const {
-    const auto source = [&](const std::string& name) {
-      const bool is_kernel = find_name(rules_.kernel_columns, name) != nullptr;
-      return Source{name, csv.find_column(name), find_by_name(rules_.defaults, name).value_or(""),
-                    is_kernel ? kb::ColumnType::text : find_by_name(rules_.types, name)};
-    };
-    Columns columns = {source(rules_.gfx_column), source(rules_.cu_num_column),
-                       source(rules_.time_column)};
-    for (const auto& name : rules_.key) columns.key.push_back(source(name));
-    for (const auto& name : tables_.schema.config) columns.config.push_back(source(name));
-    for (const auto& name : rules_.kernel_columns) columns.kernels.push_back(source(name));
-    for (const auto& [name, values] : rules_.drop) columns.drop.emplace_back(source(name), values);
-    return columns;
-  }
-
-  // Read as a setting, a misspelt target column would make every row serve every GPU.
-  void warn_of_misspelt_columns(const Csv& csv, const std::string& file) const {
-    for (const std::string& name : csv.header()) {
-      std::string letters = kb::to_lower(name);
-      std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
-      const bool is_count = letters == "cunum" || letters == "numcu" || letters == "cucount";
-      const std::string& meant = is_count ? rules_.cu_num_column : rules_.gfx_column;
-      if ((is_count || letters == "arch" || letters == "gfx") && !csv.find_column(meant)) {
-        diagnostics_.strict_warning(
-            file, fmt::format("the column {} does not choose a row's target; only "
-                              "one named {} does",
-                              kb::quote(name), meant));
-      }
-    }
-  }
-
-  // In a file with decimal commas, nothing tells the list 16,20 from the number 16.2.
-  void warn_of_ambiguous_commas(const Csv& csv, const Columns& columns,
-                                const CellReader& reader) const {
-    if (!reader.has_decimal_commas()) return;
-    for (const Source& column : columns.config) {
-      if (column.type) continue;
-      const auto found = std::ranges::find_if(csv.records(), [&](const Csv::Record& record) {
-        return may_be_list(column.in(csv.cells(record)));
+  // Once a file has an optional key column, a later one that lacks it has more likely lost it.
+  Names required_columns() const {
+    Names required;
+    for (const Names* names : {&rules_.key, &rules_.kernel_columns}) {
+      std::ranges::copy_if(*names, std::back_inserter(required), [&](const std::string& name) {
+        return !find_by_name(rules_.defaults, name) &&
+               (!find_name(rules_.optional_columns, name) ||
+                tables_.columns.contains(kb::to_lower(name)));
       });
-      if (found == csv.records().end()) continue;
-      diagnostics_.warning(
-          csv.place(found->line),
-          fmt::format("{} is {}, which is read as a number: if it is a list, give the column the "
-                      "type \"text\", and if not, write it with a point",
-                      column.name, kb::quote(column.in(csv.cells(*found)))));
+    }
+    return required;
+  }
+
+  std::optional<Csv> open(const TableFile& table) {
+    try {
+      const std::string bytes = read_table_bytes(table.path);
+      bytes_ += bytes.size();
+      return Csv(bytes, table.name, required_columns(), diagnostics_, options_.keep_going);
+    } catch (const kb::Error& error) {
+      report_unreadable(error, "table", options_.keep_going, diagnostics_);
+      return std::nullopt;
     }
   }
 
-  void read_file(uint32_t file) {
-    const TableFile& table = tables_.files[file];
-    const Csv csv = Csv::read(table.path, table.name, required_, diagnostics_);
-    warn_of_misspelt_columns(csv, table.name);
+  bool is_wanted(const kb::Target& row) const {
+    return !options_.targets || std::ranges::any_of(*options_.targets, [&](const kb::Target& gpu) {
+      return serves(row, gpu, rules_);
+    });
+  }
+
+  // A row whose target could not be read has none, and so is wanted.
+  void report_bad_row(const Row& row, const kb::Error& error) {
+    if (is_wanted(row.target)) {
+      report_unreadable({tables_.place(row), error.what()}, "row", options_.keep_going,
+                        diagnostics_);
+    } else {
+      diagnostics_.warning(tables_.place(row),
+                           fmt::format("{}; the row is for {}, which is not being built",
+                                       error.what(), row.target.str()));
+    }
+  }
+
+  void read_file(const Csv& csv, uint32_t file) {
+    const std::string& name = tables_.files[file].name;
+    warn_of_other_target_columns(csv, name, rules_, diagnostics_);
     add_config_columns(csv);
-    for (const std::string& name : csv.header()) tables_.columns.insert(kb::to_lower(name));
-    const Columns columns = find_columns(csv);
-    const CellReader reader(csv, rules_.measurements);
-    warn_of_ambiguous_commas(csv, columns, reader);
+    check_size(name);
+    for (const std::string& column : csv.header()) tables_.columns.insert(kb::to_lower(column));
+    for (const std::string& column : rules_.key) {
+      tables_.lacks_key_columns |= !csv.records().empty() && !csv.find_column(column) &&
+                                   !find_by_name(rules_.defaults, column);
+    }
+    RowReader reader(csv, rules_, tables_.schema.config);
     choice_numbers_.clear();
+    guessed_counts_.clear();
+    std::vector<uint32_t> unwanted_lines;
     for (const Csv::Record& record : csv.records()) {
       const auto cells = csv.cells(record);
       ++tables_.rows_read;
-      const auto is_dropped = [&](const auto& rule) {
-        return std::ranges::count(rule.second, rule.first.in(cells)) != 0;
-      };
-      if (std::ranges::any_of(columns.drop, is_dropped)) continue;
+      if (reader.is_dropped(cells)) continue;
+      Row row = {.file = file, .line = record.line};
       try {
-        tables_.rows.push_back({.target = read_target(columns, reader, cells),
-                                .key = read_key(columns, reader, cells),
-                                .choice = read_choice(columns, reader, cells),
-                                .file = file,
-                                .line = record.line,
-                                .time = reader.time(columns.time.in(cells), columns.time.name)});
+        read_row(reader, cells, row);
+        tables_.rows.push_back(row);
       } catch (const kb::Error& error) {
-        diagnostics_.error(csv.place(record.line), error.what());
+        report_bad_row(row, error);
       }
+      if (!is_wanted(row.target)) unwanted_lines.push_back(row.line);
+      check_size(name);
+    }
+    csv.warn_of_shifted_cells(diagnostics_, [&](const Csv::Record& record) {
+      return !std::ranges::binary_search(unwanted_lines, record.line);
+    });
+  }
+
+  void read_row(RowReader& reader, RowReader::Cells cells, Row& row) {
+    row.target = reader.target(cells);
+    if (!rules_.default_gfx.empty() && !reader.has_arch(cells)) warn_of_guessed_arch(row);
+    const std::vector<kb::KeyCell>& key = reader.key(cells, row.target.arch);
+    row.choice = number_choice(reader, cells);
+    row.time = reader.time(cells);
+    row.key = key_numbers_.number(key, tables_.keys);
+    if (!is_wanted(row.target)) return;
+    checked_choices_.resize(tables_.choices.size());
+    const bool is_new_choice = !checked_choices_[row.choice];
+    checked_choices_[row.choice] = true;
+    for (const std::string& text : reader.ambiguities(cells, is_new_choice)) {
+      diagnostics_.strict_warning(tables_.place(row), text);
     }
   }
 
-  kb::Target read_target(const Columns& columns, const CellReader& reader,
-                         std::span<const std::string_view> cells) {
-    kb::Target target;
-    if (const std::string_view cell = columns.cu_num.in(cells); !is_missing(cell)) {
-      const auto count =
-          std::get<int64_t>(reader.key(cell, rules_.cu_num_column, kb::ColumnType::integer));
-      if (count < 0 || count > kb::max_cu_count) {
-        throw kb::Error(fmt::format("{} is {}, which no GPU has", rules_.cu_num_column, count));
-      }
-      target.cu_count = static_cast<uint32_t>(count);
-    }
-    const std::string_view gfx = columns.gfx.in(cells);
-    if (gfx.empty() || gfx != last_arch_) last_arch_ = arch_of_row(gfx, target.cu_count, rules_);
-    target.arch = last_arch_;
-    return target;
-  }
-
-  uint32_t read_key(const Columns& columns, const CellReader& reader,
-                    std::span<const std::string_view> cells) {
-    key_.clear();
-    for (const Source& column : columns.key) {
-      const auto& cell = key_.emplace_back(reader.key(column.in(cells), column.name, column.type));
-      if (std::holds_alternative<std::monostate>(cell) && !rules_.blank_matches_any) {
-        throw kb::Error(fmt::format("the key column {} is empty", column.name));
-      }
-    }
-    return key_numbers_.number(key_, tables_.keys);
-  }
-
-  uint32_t read_choice(const Columns& columns, const CellReader& reader,
-                       std::span<const std::string_view> cells) {
-    identity_.clear();
-    for (const Source& column : columns.config) identity_.append(column.in(cells)).push_back('\0');
-    if (const auto known = choice_numbers_.find(identity_); known != choice_numbers_.end()) {
+  uint32_t number_choice(RowReader& reader, RowReader::Cells cells) {
+    const std::string& spelling = reader.choice_spelling(cells);
+    if (const auto known = choice_numbers_.find(spelling); known != choice_numbers_.end()) {
       return known->second;
     }
-    Choice choice;
-    for (const Source& column : columns.config) {
-      choice.config.push_back(reader.setting(column.in(cells), column.name, column.type));
+    tables_.choices.push_back(reader.choice(cells));
+    return choice_numbers_[spelling] = tables_.choices.size() - 1;
+  }
+
+  // Manifests rely on the inherited counts beside a default_gfx, so they win. That is plainly meant
+  // if they name its arch too, and plainly not if its arch is being built with this count.
+  void warn_of_guessed_arch(const Row& row) {
+    const kb::Target other = {rules_.default_gfx, row.target.cu_count};
+    if (!rules_.inherits_gfx_of_cu_num || other.cu_count == 0 || other == row.target ||
+        !guessed_counts_.insert(other.cu_count).second) {
+      return;
     }
-    for (const Source& column : columns.kernels) {
-      const std::string_view name = column.in(cells);
-      if (std::ranges::any_of(name, kb::is_control)) {
-        throw kb::Error(kb::quote(name) + " cannot name a kernel: it has a control character");
-      }
-      if (!name.empty() && !find_name(rules_.no_kernel, name)) choice.kernels.emplace_back(name);
+    const bool is_built = options_.targets && options_.targets->contains(other);
+    const auto names_it = [&](const auto& entry) { return entry.second == other.arch; };
+    if (!is_built && std::ranges::any_of(rules_.gfx_of_cu_num, names_it)) return;
+    diagnostics_.report(
+        is_built ? diagnostics_.strict_severity() : kb::Severity::warning,
+        {tables_.place(row),
+         fmt::format("rows with {0} CUs and no arch are taken for {1}, and not for the default_gfx "
+                     "{2}: set gfx_of_cu_num = {{}} if they are for {2}, and gfx_of_cu_num = "
+                     "{{ {0} = \"{1}\" }} if not",
+                     other.cu_count, row.target.arch, other.arch)});
+  }
+
+  // Every choice has a cell for each column of every file.
+  void check_size(const std::string& file) const {
+    const size_t columns = tables_.schema.config.size();
+    if (columns > kb::layout::max_grid_columns) {
+      throw kb::Error(file, fmt::format("an op's tables may have at most {} columns between them",
+                                        kb::layout::max_grid_columns));
     }
-    if (choice.kernels.empty() && !columns.kernels.empty()) {
-      throw kb::Error(fmt::format("{} names no kernel", columns.kernels.front().name));
+    if (tables_.choices.size() * columns > max_cells(bytes_)) {
+      throw kb::Error(file, fmt::format("the op's tables have {} columns between them, and the "
+                                        "rows lack most of those",
+                                        columns));
     }
-    tables_.choices.push_back(std::move(choice));
-    return choice_numbers_[identity_] = tables_.choices.size() - 1;
   }
 
   // Sorts the columns by name, so that their order in the files leaves no trace.
@@ -251,53 +227,54 @@ class Reader {
             .value_or(numbers > 0 && numbers >= texts ? kb::ColumnType::integer
                                                       : kb::ColumnType::text);
     tables_.schema.key.push_back({name, type});
-    if (type != kb::ColumnType::text && texts > 0) {
-      for (const Row& row : tables_.rows) {
+    if (type == kb::ColumnType::text) {
+      if (!find_by_name(rules_.types, name)) warn_of_numbers_as_text(column);
+    } else if (texts > 0) {
+      std::erase_if(tables_.rows, [&](const Row& row) {
         const auto* text = std::get_if<std::string>(&tables_.keys[row.key][column]);
-        if (text != nullptr)
-          diagnostics_.error(tables_.place(row), not_of_type(*text, name, type).what());
-      }
+        if (text != nullptr) report_bad_row(row, not_of_type(*text, name, type));
+        return text != nullptr;
+      });
     }
   }
 
+  // A lookup of 7168 would never find the text "7.168".
+  void warn_of_numbers_as_text(size_t column) {
+    const Row* first = nullptr;
+    for (const Row& row : tables_.rows) {
+      const auto* text = std::get_if<std::string>(&tables_.keys[row.key][column]);
+      if (text == nullptr || is_missing(*text)) continue;
+      if (!looks_like_number(*text)) return;
+      if (first == nullptr) first = &row;
+    }
+    if (first == nullptr) return;
+    diagnostics_.strict_warning(
+        tables_.place(*first),
+        fmt::format("{} is {}, so this key column holds text, which a lookup must spell alike: "
+                    "write integers, or give the column the type \"text\"",
+                    rules_.key[column],
+                    kb::quote(std::get<std::string>(tables_.keys[first->key][column]))));
+  }
+
   const Rules& rules_;
+  const ReadOptions& options_;
   kb::Diagnostics& diagnostics_;
-  Names required_;
   Names spellings_;
   Tables tables_;
+  size_t bytes_ = 0;
   KeyNumbers key_numbers_;
-  std::unordered_map<std::string, uint32_t>
-      choice_numbers_;  // by the cells as one file spells them
+  std::vector<bool> checked_choices_;  // for ambiguous cells, by a row that is wanted
 
-  // Kept from row to row, to save allocations.
-  std::string last_arch_;
-  std::string identity_;
-  std::vector<kb::KeyCell> key_;
+  // Of the file at hand.
+  std::unordered_map<std::string, uint32_t> choice_numbers_;
+  std::set<uint32_t> guessed_counts_;
 };
 
 }  // namespace
 
-std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const Rules& rules) {
-  // Merging tables in pandas fills an absent gfx or cu_num with 0.
-  if (!is_missing(gfx) && gfx != "0" && gfx != "0.0") {
-    const kb::Gpu gpu = kb::parse_gpu(gfx);
-    if (gpu.cu_count != 0 || kb::is_generic(gpu.id.arch)) {
-      throw kb::Error(rules.gfx_column + " is " + kb::quote(gfx) +
-                      ", which is not the arch of a GPU");
-    }
-    return gpu.id.arch;
-  }
-  if (cu_count == 0) return "";
-  if (rules.gfx_of_cu_num.contains(cu_count)) return rules.gfx_of_cu_num.at(cu_count);
-  if (!rules.default_gfx.empty()) return rules.default_gfx;
-  throw kb::Error(
-      fmt::format("the row has no {0}, and {1} CUs do not tell which arch it is for: add "
-                  "a {0} column, or set the op's default_gfx",
-                  rules.gfx_column, cu_count));
-}
-
-Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics) {
-  Tables tables = Reader(rules, diagnostics).read(std::move(files));
+Tables read_tables(std::vector<TableFile> files, const Rules& rules, const ReadOptions& options,
+                   kb::Diagnostics& diagnostics) {
+  Tables tables = Reader(rules, options, diagnostics).read(std::move(files));
   // A column's type is known only at the end. If it is text, cells such as 007 and True have lost
   // their spelling by then, and may have been taken for one key. That is rare, so read again.
   Rules settled = rules;
@@ -311,7 +288,7 @@ Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnos
     }
   }
   if (settled.types == rules.types) return tables;
-  return Reader(settled, diagnostics).read(std::move(tables.files));
+  return Reader(settled, options, diagnostics).read(std::move(tables.files));
 }
 
 }  // namespace tuning

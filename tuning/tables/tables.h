@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,19 +43,22 @@ struct Tables {
   std::set<std::string> columns;               // of all the files, in lower case
   std::vector<std::vector<kb::KeyCell>> keys;  // all distinct
   std::vector<Choice> choices;
-  std::vector<Row> rows;  // in the order of the files and their lines
-  size_t rows_read = 0;   // with those that were dropped
+  std::vector<Row> rows;           // in the order of the files and their lines
+  size_t rows_read = 0;            // with those that were dropped
+  bool lacks_key_columns = false;  // some file does, so its rows have blanks there
 
   std::string place(const Row& row) const {
     return files[row.file].name + ":" + std::to_string(row.line);
   }
 };
 
-// The arch that a row serves, or nothing for all. Throws an Error, with no place, if it cannot
-// tell.
-std::string arch_of_row(std::string_view gfx, uint32_t cu_count, const Rules& rules);
+struct ReadOptions {
+  std::optional<std::set<kb::Target>> targets;  // a bad row that serves none of them stops nothing
+  bool keep_going = false;                      // nor then does any bad row or file, unless strict
+};
 
 // Reports every file and row that cannot be read, and leaves it out.
-Tables read_tables(std::vector<TableFile> files, const Rules& rules, kb::Diagnostics& diagnostics);
+Tables read_tables(std::vector<TableFile> files, const Rules& rules, const ReadOptions& options,
+                   kb::Diagnostics& diagnostics);
 
 }  // namespace tuning

@@ -189,3 +189,107 @@ def test_a_row_for_every_count_is_kept_only_if_a_built_count_uses_it(aot):
     assert lookup(aot, "gfx942:228", status=3, **ONE)["match"] == "none"
     aot("build", "--targets", "gfx942:304;gfx942:80")
     assert kernel_for(aot, "gfx942:228", **ONE) == "any"
+
+
+@pytest.mark.parametrize(
+    ("arch", "count", "cell"),
+    [
+        ("gcnArchName", "CUs", "gfx950:sramecc+:xnack-"),
+        ("gfx_arch", "CU", "GFX950"),
+        ("isa", "compute_units", "gfx950"),
+        ("device", "multiProcessorCount", "AMD Instinct MI355X"),
+        ("gpu", "num_CUs", "MI355X"),
+        ("cc", "num_sms", "sm_90"),
+    ],
+)
+def test_target_columns_under_other_names_fail_a_strict_build(aot, arch, count, cell):
+    table = f"M,N,K,kernelName,{arch},{count}\n2,1,1,a,,\n1,1,1,a,{cell},256\n"
+    gemm_project(aot, table)
+    first, second, _ = messages(aot("build", "--targets", "gfx942", "--strict", status=1), "error")
+    assert f"'{arch}'" in first and "gfx_column" in first
+    assert f"'{count}'" in second and "cu_num_column" in second
+    gemm_project(aot, table, op=f'types = {{ {arch} = "text" }}\nignore_columns = ["{count}"]')
+    aot("build", "--targets", "gfx942", "--strict")
+
+
+def test_target_columns_may_have_any_name(aot):
+    table = "M,N,K,kernelName,gcnArchName,CUs,tag\n1,1,1,a,gfx942:xnack-,304,gfx942_x\n"
+    names = 'gfx_column = "gcnArchName"\ncu_num_column = "CUs"'
+    gemm_project(aot, table + "2,1,1,b,gfx950:sramecc+:xnack-,256,x\n", op=names)
+    aot("build", "--targets", "gfx942;gfx950", "--strict")
+    assert [kernel_for(aot, "gfx942", **ONE), kernel_for(aot, "gfx950", **TWO)] == ["a", "b"]
+    assert lookup(aot, "gfx942", status=3, **TWO)["match"] == "none"
+
+
+def test_an_inherited_count_that_beats_default_gfx_is_warned_of(aot):
+    table = "cu_num,M,N,K,kernelName\n80,1,1,1,a\n80,2,1,1,a\n72,1,1,1,b\n"
+    op = 'default_gfx = "gfx1030"\n'
+    gemm_project(aot, table, op=op)
+    (warning,) = messages(aot("build", "--targets", "gfx942:80", "--strict"), "warning")
+    assert warning.startswith("t0.csv:2: rows with 80 CUs and no arch are taken for gfx942")
+    assert kernel_for(aot, "gfx942:80", **ONE) == "a"
+    assert "t0.csv:2: error" in aot("build", "--targets", "gfx1030:80", "--strict", status=1).stderr
+    for counts, target in {"{}": "gfx1030:80", '{ 80 = "gfx942" }': "gfx942:80"}.items():
+        gemm_project(aot, table, op=f"{op}gfx_of_cu_num = {counts}")
+        assert not messages(aot("build", "--targets", target), "warning")
+        assert kernel_for(aot, target, **ONE) == "a"
+
+
+def test_a_default_gfx_that_the_inherited_counts_know_only_adds_to_them(aot):
+    table = "cu_num,M,N,K,kernelName\n228,1,1,1,a\n256,1,1,1,b\n"
+    gemm_project(aot, table, op='default_gfx = "gfx942"')
+    assert not messages(aot("build", "--targets", "gfx942:228;gfx950"), "warning")
+    assert kernel_for(aot, "gfx950", **ONE) == "b"
+
+
+GOOD = HEADER + "gfx942,304,1,1,1,1,a\ngfx942,304,3,1,1,1,a\n"
+
+
+@pytest.mark.parametrize("cells", ["2,1,1,1,", "2,1,x,1,a", "2,,1,1,a", "2,1,1,fast,a", "2,1,1"])
+@pytest.mark.parametrize("target", ["gfx950:256", "gfx942:80"])
+def test_a_bad_row_stops_only_the_builds_that_it_serves(aot, cells, target):
+    gemm_project(aot, GOOD)
+    clean = bundle_bytes(aot, "gfx942")
+    gemm_project(aot, GOOD + f"{target.replace(':', ',')},{cells}\n")
+    result = aot("build", "--targets", "gfx942", "--strict")
+    assert f"the row is for {target}, which is not being built" in result.stderr
+    assert aot.read("demo.kbundle") == clean
+    for targets in ("all", f"gfx942;{target}"):
+        assert "t0.csv:4: error" in aot("build", "--targets", targets, status=1).stderr
+
+
+def test_a_bad_row_that_may_be_borrowed_stops_the_build(aot):
+    gemm_project(aot, GOOD + "gfx942,80,2,1,1,1,\n", op='retry_without = ["cu_num"]')
+    assert "t0.csv:4: error" in aot("build", "--targets", "gfx942", status=1).stderr
+
+
+def test_keep_going_leaves_out_bad_rows_and_tables(aot):
+    good = HEADER + "".join(f"gfx942,304,{n},2,2,1,a\n" for n in range(10))
+    gemm_project(aot, good)
+    clean = bundle_bytes(aot, "gfx942")
+    gemm_project(aot, good + "".join(f"{row}\n" for row, _ in BAD_ROWS), "M,N,kernelName\n1,1,a\n")
+    warnings = messages(aot("build", "--targets", "gfx942", "--keep-going"), "warning")
+    assert sum(text.endswith("; the row is left out") for text in warnings) == len(BAD_ROWS)
+    assert [text[:8] for text in warnings if text.endswith("table is left out")] == ["t1.csv:1"]
+    assert aot.read("demo.kbundle") == clean
+    aot("build", "--targets", "gfx942", "--keep-going", "--strict", status=1)
+
+
+@pytest.mark.parametrize("name", ["b_gemm.CSV", "deep/b_gemm.tsv"])
+def test_an_overlay_folder_gives_its_tables_in_any_case(aot, name):
+    gemm_project(aot, GOOD)
+    aot.write(f"mine/{name}", HEADER + "gfx942,304,1,1,1,9,mine\n")
+    aot.write("mine/tune_gemm.py", "")
+    aot("build", "--targets", "gfx942", "--overlay", "mine", "--strict")
+    assert kernel_for(aot, "gfx942", **ONE) == "mine"
+
+
+@pytest.mark.parametrize("name", ["mine/b_gemm.xlsx", "mine/b_gemm.txt", "mine/B.CSV", "t1.CSV"])
+def test_a_table_that_is_passed_over_is_named(aot, name):
+    gemm_project(aot, GOOD)
+    aot.write("mine/a_gemm.csv", HEADER)
+    aot.write(name, GOOD)
+    build = ("build", "--targets", "gfx942", "--overlay", "mine")
+    (warning,) = messages(aot(*build), "warning")
+    assert warning.startswith(f"{name}: this is left out")
+    aot(*build, "--strict", status=1)

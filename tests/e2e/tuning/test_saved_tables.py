@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 from support.projects import bundle_bytes, gemm_project, lookup, messages
@@ -52,6 +53,7 @@ SAVED = {
     "quotes and tabs": each_cell(lambda cell: f'"{cell}"').replace(",", "\t"),
     "blank lines": "\n" + each_line(lambda line: line + "\n  \n,,,,,,,,,,"),
     "comments": "# gfx,cu_num,M,N,K,bias,kernelName\n" + each_line(lambda s: s + '\n// a "b, c'),
+    "an underlined title": "Tuned\n=======\n" + CLEAN,
     "a title": 'Tuned on 3 May, "final,,,,,,,,,\n\n' + CLEAN,
     "upper-case header": with_header(str.upper),
     "lower-case header": with_header(str.lower),
@@ -60,6 +62,16 @@ SAVED = {
     "row numbers": "".join(f"{n or ''},{s}\n" for n, s in enumerate(CLEAN.splitlines())),
     "a repeated header": CLEAN + CLEAN.splitlines()[0],
     "integers as floats": each_cell(lambda cell: re.sub(r"^\d+$", r"\g<0>.0", cell)),
+    "Excel's exponents": CLEAN.replace("7168", "7.168E+03").replace("0.5,", "5E-01,"),
+    "numpy's exponents": each_cell(lambda c: f"{float(c):.18e}" if c[:1].isdigit() else c),
+    "exponents with commas": EUROPEAN.replace("7168", "7,168E+03").replace("0,5;", "5,00E-01;"),
+    "times with three decimals": EUROPEAN.replace("10,25", "10,250")
+    .replace("9,5", "9,500")
+    .replace("1234,5", "234,500")
+    .replace("3,75", "3,750"),
+    "comments after kernels": CLEAN.replace("quick", "quick  # retuned").replace(
+        "wide", "wide // x"
+    ),
     "trailing zeros": CLEAN.replace("0.5,", "0.500,"),
     "TRUE": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     "1 and 0": CLEAN.replace("True", "1").replace("False", "0"),
@@ -136,6 +148,11 @@ def test_errors_keep_their_lines_after_cells_with_line_breaks(aot, line_end):
 REFUSED = {
     "t0.csv:2: the header has no column 'K'": "Title\nM,N,kernelName\n1,1,a\n",
     "t0.csv:1: the header has two columns named 'm'": "M,N,K,m,kernelName\n",
+    "t0.csv:1: the number '1' cannot name a column": "M,N,K,kernelName,us1,1,1,a,4.5\n2,1,1,b,5\n",
+    "t0.csv:2: an unresolved merge conflict": HEADER
+    + "<<<<<<< HEAD\n1,1,1,a\n=======\n>>>>>>> b\n",
+    "t0.csv:1: an unresolved merge conflict": f"<<<<<<< HEAD\n{HEADER}1,1,1,a\n",
+    "t0.csv:3: an unresolved merge conflict": HEADER + "1,1,1,a\n=======,,,\n2,1,1,a\n",
     "t0.csv:1: this row is above the header": "1,1,1,a\n" + HEADER,
     "t0.csv:2: column 4 has no name, but holds '5'": "M,N,K,,kernelName\n1,1,1,5,a\n",
     "t0.csv:2: M is '1.024', which may have": "M;N;K;kernelName\n1.024;1;1;a\n",
@@ -175,8 +192,8 @@ def test_another_encoding_is_refused_with_how_to_save_the_file(aot, name, form):
     assert errors[0] == f"{name}{cause}: save the file as plain text in UTF-8"
 
 
-@pytest.mark.parametrize("cell", ["5E-01", "12e3", "gro\u0308ßer"])
-def test_exponents_and_separate_accents_are_stored_as_written(aot, cell):
+@pytest.mark.parametrize("cell", ["12e3", "1e+999", "see #12", "gro\u0308ßer"])
+def test_what_is_no_number_is_stored_as_written(aot, cell):
     gemm_project(aot, f"tag,{HEADER}{cell},1,1,1,a\n")
     aot("build", "--targets", "gfx942", "--strict")
     assert lookup(aot, "gfx942", M=1, N=1, K=1)["row"]["tag"] == cell
@@ -195,23 +212,27 @@ def test_an_empty_file_is_a_warning(aot):
     gemm_project(aot, "", HEADER, HEADER + "1,1,1,a\n")
     result = aot("build", "--targets", "gfx942")
     assert messages(result, "warning") == ["t0.csv: the file is empty"]
+    aot("build", "--targets", "gfx942", "--strict", status=1)
 
 
 @pytest.mark.parametrize(
-    ("delimiter", "us", "op", "stored"),
+    ("delimiter", "us", "op", "stored", "is_ambiguous"),
     [
-        ("\t", "7", "", "16,20"),
-        (";", "", "", "16,20"),
-        (";", "7,5", "", "16.2"),
-        (";", "7,5", 'types = { tile = "text" }', "16,20"),
+        ("\t", "7", "", "16,20", False),
+        (";", "7.5", "", "16,20", False),
+        (";", "", "", "16,20", True),
+        (";", "7,5", "", "16.2", True),
+        (";", "7,5", 'types = { tile = "text" }', "16,20", False),
     ],
 )
-def test_a_comma_is_a_decimal_mark_only_where_the_times_show_it(aot, delimiter, us, op, stored):
-    table = f"cu_num M N K kernelName tile us\n304,0 1 1 1 a 16,20 {us}\n"
+def test_a_comma_is_a_decimal_mark_only_where_the_times_show_it(
+    aot, delimiter, us, op, stored, is_ambiguous
+):
+    table = f"cu_num M N K kernelName tile us\n304 1 1 1 a 16,20 {us}\n"
     gemm_project(aot, table.replace(" ", delimiter), op=op)
-    warnings = messages(aot("build", "--targets", "gfx942", "--strict"), "warning")
+    assert len(messages(aot("build", "--targets", "gfx942"), "warning")) == is_ambiguous
     assert lookup(aot, "gfx942", M=1, N=1, K=1)["row"]["tile"] == stored
-    assert len(warnings) == (stored == "16.2")
+    aot("build", "--targets", "gfx942", "--strict", status=is_ambiguous)
 
 
 def test_a_number_that_may_be_a_list_is_warned_of_once_for_its_column(aot):
@@ -236,3 +257,107 @@ def test_a_failed_formula_starts_no_comment(aot):
     assert aot.json("build", "--targets", "gfx942")["rows"]["kept"] == 1
     gemm_project(aot, table + "#REF!,304,2,1,1,a\n")
     assert "t0.csv:4: error" in aot("build", "--targets", "gfx942", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "stored"),
+    [
+        ("1e-05", "0.00001"),
+        ("1.00E-05", "0.00001"),
+        ("1.000000000000000056e-01", "0.1"),
+        ("-0.0E+00", "0"),
+        ("1E+30", "1e+30"),
+        ("2 # retuned", "2"),
+        ("0.50\t// was 1", "0.5"),
+    ],
+)
+def test_a_setting_is_stored_in_one_spelling(aot, cell, stored):
+    gemm_project(aot, f"M,N,K,kernelName,x\n1e3,1,1,a,{cell}\n")
+    aot("build", "--targets", "gfx942", "--strict")
+    assert lookup(aot, "gfx942", M=1000, N=1, K=1)["row"]["x"] == stored
+
+
+NOTE = "M,N,K,kernelName,x\n"
+AMBIGUOUS = {
+    "t0.csv:2: K is '7.168', so this key column holds text": HEADER + "1,1,7.168,a\n1,1,5.12,a\n",
+    "t0.csv:2: K is '7.17E+03', which may have been rounded": HEADER + "1,1,7.17E+03,a\n",
+    "t0.csv:2: x is '1.23457E+11', which may have been rounded": NOTE + "1,1,1,a,1.23457E+11\n",
+    "t0.csv:2: x is '0,5', which is kept as text": "M|N|K|kernelName|x\n1|1|1|a|0,5\n",
+    "t0.csv:2: x is '\u22121', which is kept as text": NOTE + "1,1,1,a,\u22121\n",
+    "t0.csv:2: x is '(1)', which is kept as text": NOTE + "1,1,1,a,(1)\n",
+    "t0.csv:2: x is '1-', which is kept as text": NOTE + "1,1,1,a,1-\n",
+    "t0.csv:2: K is '\uff15', which is kept as text": HEADER + "1,1,\uff15,a\n",
+    "t0.csv:2: x is '#DIV/0!', which is a formula that failed": NOTE + "1,1,1,a,#DIV/0!\n",
+    "t0.csv:2: kernelName is '#REF!', which is a formula": HEADER + "1,1,1,#REF!\n",
+    "t0.csv:2: x is 'ck # retuned', which is stored whole": NOTE + "1,1,1,a,ck # retuned\n",
+    "t0.csv:2: a quote on this line makes one cell": NOTE + '1,1,1,a,"x\n2,1,1,b,y"\n',
+    "t0.csv:2: column 1 has no name, so its 'gfx950'": f",{HEADER}gfx950,1,1,1,a\n",
+    "t0.csv:2: this looks like a row, but": f"M,N,kernelName,y\n1,1,a,b\n{NOTE}2,1,1,a,b\n",
+    "t0.csv:3: the row has 4 of 5 cells": NOTE + "1,1,1,a,2\n2,1,1,a\n",
+}
+
+
+@pytest.mark.parametrize("message", AMBIGUOUS)
+def test_what_may_be_misread_is_a_warning_and_fails_a_strict_build(aot, message):
+    gemm_project(aot, AMBIGUOUS[message])
+    (warning,) = messages(aot("build", "--targets", "gfx942"), "warning")
+    assert warning.startswith(message)
+    strict = aot("build", "--targets", "gfx942", "--strict", status=1)
+    assert messages(strict, "error")[0] == warning
+
+
+def test_the_type_text_settles_what_a_cell_means(aot):
+    table = NOTE + "1,1,7.168,a,2 # two\n"
+    gemm_project(aot, table, op='types = { K = "text", x = "text" }')
+    aot("build", "--targets", "gfx942", "--strict")
+    assert lookup(aot, "gfx942", M=1, N=1, K="7.168")["row"]["x"] == "2 # two"
+
+
+@pytest.mark.parametrize("types", ["", 'types = { valid = "boolean", splitK = "integer" }'])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "gfx942,FALSE,0",
+        "gfx942,0,0",
+        "gfx942,1,-1.0",
+        "gfx942,1,-1E+00",
+        "gfx942,1,n/a",
+        "GFX950,1,0",
+    ],
+)
+def test_drop_compares_values_and_not_spellings(aot, types, cells):
+    drop = 'drop = { valid = ["False"], splitK = [-1, "n/a"], gfx = ["gfx950"] }\n'
+    table = f"gfx,valid,splitK,{HEADER}gfx942,True,0,1,1,1,good\n"
+    gemm_project(aot, table, op=drop + types)
+    clean = bundle_bytes(aot, "gfx942;gfx950")
+    gemm_project(aot, table + f"{cells},2,1,1,broken\n", op=drop + types)
+    assert bundle_bytes(aot, "gfx942;gfx950") == clean
+
+
+MAP_SPY = r"""
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+void* mmap(void* at, size_t size, int access, int flags, int file, long offset) {
+  char link[64], path[4096] = "";
+  snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+  if (readlink(link, path, sizeof path - 1) > 0) dprintf(2, "mapped %s\n", path);
+  return (void*)syscall(SYS_mmap, at, size, access, flags, file, offset);
+}
+"""
+
+
+@pytest.mark.unsanitized
+def test_inputs_are_read_and_not_mapped(aot):
+    """A tuner that truncates a mapped table would kill the build with SIGBUS."""
+    gemm_project(aot, HEADER + "1,1,1,a\n" + "#\n" * 100_000)
+    aot.write("shapes.csv", HEADER + "1,1,1,a\n" + "#\n" * 100_000)
+    source = aot.write("spy.c", MAP_SPY)
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", aot.folder / "spy.so"], check=True)
+    spy = {"LD_PRELOAD": aot.folder / "spy.so"}
+    aot("build", "--targets", "gfx942")
+    log = aot("coverage", "demo.kbundle", "--shapes", "shapes.csv", env=spy).stderr
+    log += aot("build", "--targets", "gfx942", "--dry-run", env=spy).stderr
+    log += aot("tune", "aot.toml", "--op", "gemm_bf16", "-o", "x.csv", env=spy, status=1).stderr
+    assert set(re.findall(r"mapped .*/(.*)", log)) == {"demo.kbundle"}

@@ -79,6 +79,22 @@ def test_bad_shapes_are_refused_at_their_line(moe, shapes, message):
     assert result.stderr.startswith(message)
 
 
+def test_shapes_may_have_exponents(moe):
+    moe.write("shapes.csv", "token,dim\n64,5.12E+02\n1e3,512\n")
+    (op,) = moe.json("coverage", "demo.kbundle", "--shapes", "shapes.csv")["ops"]
+    assert [shape["matches"]["gfx950:256"] for shape in op["shapes"]] == ["exact", "none"]
+
+
+def test_shapes_that_fit_no_op_are_refused_for_the_nearest(aot):
+    aot.write("a.csv", "H,V,chunks,causal,kernelName\n1,1,1,1,k\n")
+    other = '[[op]]\nname = "scan"\ntables = ["a.csv"]\nkey = ["H", "V", "chunks", "causal"]\n'
+    top = other + "provider = [{ external = true }]"
+    gemm_project(aot, "gfx,M,kernelName\ngfx942,1,k\n", key='["M"]', top=top)
+    aot.write("shapes.csv", "H,V,causal\n1,1,1\n")
+    result = aot("coverage", "--shapes", "shapes.csv", status=1)
+    assert "shapes.csv:1: error: for scan, the header has no column 'chunks'" in result.stderr
+
+
 def test_the_page_stands_alone_and_keeps_cells_as_text(aot):
     cell = "<script src=x></script><img src='y'>&amp;"
     table = f"gfx,M,dtype,kernelName\ngfx942,16,{cell},k\n"
