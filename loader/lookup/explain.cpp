@@ -32,6 +32,30 @@ EncodedKey numbers_of(const Schema& schema, std::span<const kb_value> key) {
   return numbers;
 }
 
+// Where a row fits a tried key but for one text, such as an activation: that row's text.
+std::string other_texts(const Schema& schema, const Route& route, std::span<const ShownKey> tried) {
+  constexpr size_t most_shown = 8;
+  if (std::ranges::count(schema.key, ColumnType::text, &KeyColumn::type) == 0) return "";
+  std::set<std::string> found;
+  for (const Table& table : route.own_tables()) {
+    for (uint64_t row = 0; row < table.size() && found.size() < most_shown; ++row) {
+      const std::vector<KeyCell> cells = table.key(row);
+      for (const ShownKey& key : tried) {
+        std::vector<size_t> differing;
+        for (size_t i = 0; i < key.size() && differing.size() < 2; ++i) {
+          const std::string cell = show_cell(schema.key[i], cells[i]);
+          if (!cell.empty() && key[i] != "*" && key[i] != cell) differing.push_back(i);
+        }
+        if (differing.size() != 1) continue;
+        if (const auto* text = std::get_if<std::string>(&cells[differing[0]])) {
+          found.insert(schema.key[differing[0]].name + "=" + printable(*text));
+        }
+      }
+    }
+  }
+  return found.empty() ? "" : "\n  the shape has a row only with " + join(found, " or ");
+}
+
 std::string outcome(const kb_row& row) {
   switch (row.match) {
     case KB_MATCH_EXACT:
@@ -87,6 +111,10 @@ Explanation explain(const SearchPath& path, const std::string& op, const Schema&
     }
   }
   facts.text = describe(facts, op, schema, show_key(schema, key, numbers_of(schema, key), 0));
+  const bool misses = facts.row.match == KB_MATCH_NONE || facts.row.match == KB_MATCH_DEFAULT;
+  if (misses && facts.held_by.empty()) {
+    facts.text += other_texts(schema, route, facts.tried);
+  }
   return facts;
 }
 

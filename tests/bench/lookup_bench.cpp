@@ -93,20 +93,13 @@ struct MoeMap {
             {key[5].text, key[6].text, key[7].text, key[8].text, key[9].text}};
   }
 
-  static Shape with_any_activation(Shape shape) {
-    shape.texts[0] = "";
-    return shape;
-  }
-
-  void add(const kb_value* key) {
-    rows[shape_of(key)] = rows[with_any_activation(shape_of(key))] = 1;
-  }
+  void add(const kb_value* key) { rows[shape_of(key)] = 1; }
 
   [[gnu::noinline]] bool find(const kb_value* key) const {
     Shape shape = shape_of(key);
     const auto has = [&](int64_t tier) {
       shape.numbers[0] = tier;
-      return rows.contains(shape) || rows.contains(with_any_activation(shape));
+      return rows.contains(shape);
     };
     const int64_t tokens = key[0].number;
     if (tokens < 131072) return has(tokens < 32768 ? power_of_two(tokens) : 32768);

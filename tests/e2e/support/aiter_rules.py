@@ -65,7 +65,6 @@ class Family:
         self.by_key = {}
         for row in self.rows:
             self.by_key.setdefault(self.values(row), row)
-            self.by_key.setdefault(self.values(row | {"act_type": None}), row)
 
     def values(self, key):
         return tuple(key[column] for column in self.columns)
@@ -82,7 +81,8 @@ class Family:
             if self.name == "tuned_fhmoe":
                 return [{"token": str(tier)}]
             tiers = [tier, 32768] if tier == 131072 else [tier]
-            return [{"token": str(t)} | more for t in tiers for more in ({}, {"act_type": None})]
+            # AITER's retry without act_type finds kernels that it then refuses to run.
+            return [{"token": str(t)} for t in tiers]
         if self.name.endswith("tuned_batched_gemm") or "H" in key:
             return [{}]
         m, n = ("M", "N") if "M" in key else ("m", "n")

@@ -10,7 +10,7 @@ import pytest
 from support import aiter_rules
 from support.cli import Cli
 from support.objects import code_object
-from support.projects import lookup, messages
+from support.projects import kernel_for, lookup, messages
 
 pytestmark = pytest.mark.unsanitized
 
@@ -83,6 +83,99 @@ def test_a_root_without_objects_gives_tables_alone(checkout):
     assert "no aiter/configs" in checkout(*preset("."), "--targets", "gfx942", status=1).stderr
 
 
+def test_an_installed_aiter_gives_the_bundle_of_a_checkout(checkout):
+    checkout(*preset("aiter"), "--targets", "gfx942", "-o", "checkout.kbundle")
+    (checkout.folder / "aiter/aiter_meta").mkdir()
+    (checkout.folder / "aiter/hsa").rename(checkout.folder / "aiter/aiter_meta/hsa")
+    assert checkout(*preset("aiter"), "--targets", "gfx942", "--strict").stderr == ""
+    assert checkout.read("aiter.kbundle") == checkout.read("checkout.kbundle")
+
+
+def find(aot, op, target="gfx942", **options):
+    return lookup(aot, target, op=op, bundle="aiter.kbundle", **options)
+
+
+def test_another_activations_row_is_a_miss_that_says_so(checkout):
+    key = dict.fromkeys(aiter_rules.KEYS["tuned_fmoe"], "1") | {"token": "16", "act_type": "Gelu"}
+    table = f"cu_num,{','.join(key)},kernelName1,kernelName2\n304,{','.join(key.values())},gelu,\n"
+    checkout.write("aiter/aiter/configs/tuned_fmoe.csv", table)
+    checkout(*preset("aiter"), "--targets", "gfx942", "--strict")
+    assert find(checkout, "tuned_fmoe", **key)["kernels"][0]["name"] == "gelu"
+    key |= {"token": "9", "act_type": "Silu"}
+    assert find(checkout, "tuned_fmoe", status=3, **key)["match"] == "none"
+    reason = "the shape has a row only with act_type=Gelu"
+    command = ("lookup", "aiter.kbundle", "--target", "gfx942", "--op", "tuned_fmoe")
+    assert reason in checkout(*command, *map("=".join, key.items()), status=3).stderr
+    op = kbundle.open(checkout.folder / "aiter.kbundle").op("tuned_fmoe", target="gfx942:304")
+    assert reason in op.explain(*key.values())
+    assert reason not in op.explain(*(key | {"topk": "2"}).values())
+
+
+OLD_GEMM = "cu_num,M,N,K,kernelName\n304,1,1,1,old942\n256,1,1,1,old950\n"
+ONE = {"M": 1, "N": 1, "K": 1}
+BF16 = ONE | {"bias": False, "dtype": "bf16", "outdtype": "bf16", "scaleAB": False}
+
+
+def test_a_table_from_before_q_dtype_w_serves_the_types_that_it_did(checkout):
+    for op in ("a8w8_tuned_gemm", "a8w8_bpreshuffle_tuned_gemm"):
+        checkout.write(f"aiter/aiter/configs/{op}.csv", OLD_GEMM)
+    checkout(*preset("aiter"), "--targets", "gfx942;gfx950", "--strict")
+    bundle = kbundle.open(checkout.folder / "aiter.kbundle")
+    types = ["torch.int8", "torch.float8_e4m3fnuz", "torch.float8_e4m3fn"]
+
+    def served(op, target):
+        return [name for name in types if bundle.op(op, target=target).lookup(1, 1, 1, name)]
+
+    assert served("a8w8_tuned_gemm", "gfx942:304") == types
+    assert served("a8w8_bpreshuffle_tuned_gemm", "gfx942:304") == [types[1]]
+    assert served("a8w8_bpreshuffle_tuned_gemm", "gfx950:256") == [types[2]]
+
+
+def test_a_newer_table_may_follow_an_older_one_but_not_the_reverse(checkout):
+    new = "cu_num,M,N,K,q_dtype_w,kernelName\n304,1,1,1,int8,new\n"
+    first = checkout.write("aiter/aiter/configs/a8w8_tuned_gemm.csv", OLD_GEMM)
+    second = checkout.write("aiter/aiter/configs/model_configs/x_a8w8_tuned_gemm.csv", new)
+    checkout(*preset("aiter"), "--targets", "gfx942", "--strict")
+    options = {"op": "a8w8_tuned_gemm", "bundle": "aiter.kbundle", **ONE}
+    found = [kernel_for(checkout, "gfx942", q_dtype_w=name, **options) for name in ("int8", "fp8")]
+    assert found == ["new", "old942"]
+    first.write_text(new)
+    second.write_text(OLD_GEMM)
+    result = checkout(*preset("aiter"), "--targets", "gfx942", status=1)
+    assert "x_a8w8_tuned_gemm.csv:1: error: the header has no column 'q_dtype_w'" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["bf16_tuned_gemm", "tuned_gemm"])
+def test_a_table_from_before_bpreshuffle_serves_plain_weights(checkout, name):
+    table = f"{','.join(BF16)},cu_num,kernelName\n{','.join(map(str, BF16.values()))},304,old\n"
+    checkout.write(f"aiter/aiter/configs/{name}.csv", table)
+    checkout(*preset("aiter"), "--targets", "gfx942", "--strict")
+    assert find(checkout, "bf16_tuned_gemm", bpreshuffle=False, **BF16)["match"] == "exact"
+    assert find(checkout, "bf16_tuned_gemm", bpreshuffle=True, status=3, **BF16)["match"] == "none"
+
+
+def test_a_row_with_no_kernel_is_served_for_its_cells(checkout):
+    checkout.write(f"aiter/aiter/configs/{FAMILY}.csv", HEADER + "gfx942,304,1,1,1,triton,0,\n")
+    checkout(*preset("aiter"), "--targets", "gfx942", "--strict")
+    found = find(checkout, FAMILY, **ONE)
+    assert (found["row"]["libtype"], found["kernels"]) == ("triton", [])
+
+
+def test_keep_going_leaves_out_an_object_in_another_archs_folder(checkout):
+    checkout.write("aiter/hsa/gfx942/stray.co", code_object("gfx950", "stray"))
+    build = (*preset("aiter"), "--targets", "gfx942")
+    assert "stray.co: error" in checkout(*build, status=1).stderr
+    assert "stray.co: warning" in checkout(*build, "--keep-going").stderr
+    assert "stray.co" not in kbundle.open(checkout.folder / "aiter.kbundle").objects
+
+
+def test_strict_refuses_the_stock_tree_only_for_targets_with_faulty_rows(aot, aiter_tables):
+    build = (*preset(aiter_tables), "--strict", "--dry-run", "--targets")
+    aot(*build, "gfx942:304;gfx942:80")
+    errors = messages(aot(*build, "gfx950", status=1), "error")[:-1]
+    assert len(errors) == 8 and all("may have shifted" in text for text in errors)
+
+
 @pytest.fixture(scope="module")
 def stock(aiter_tables, tmp_path_factory):
     aot = Cli(tmp_path_factory.mktemp("aiter"))
@@ -147,6 +240,7 @@ def test_every_lookup_agrees_with_a_naive_one(stock, aiter_tables, name):
             assert (found is None) == (expected is None), (target, key)
             if found is None:
                 continue
+            assert found.cells.get("act_type") == key.get("act_type"), (target, key)
             cells = {c: as_text(value) for c, value in found.cells.items() if c in expected}
             assert cells == {column: as_text(expected[column]) for column in cells}, (target, key)
             names = [expected.get(f"kernelName{n}", "") for n in ("", 1, 2)]
