@@ -25,8 +25,8 @@ ObjectPlanner::ObjectPlanner(const Project& project, const PlanOptions& options,
     : project_(project),
       profile_(options.profile),
       diagnostics_(diagnostics),
-      prebuilt_(project, options.threads, diagnostics,
-                options.keep_going ? diagnostics.strict_severity() : kb::Severity::error) {
+      severity_(options.keep_going ? diagnostics.strict_severity() : kb::Severity::error),
+      prebuilt_(project, options.threads, diagnostics, severity_) {
   for (const kb::Target& target : options.targets.targets) {
     for (const Pattern& pattern : project.manifest.objects)
       prebuilt_.start_scan(glob_for(pattern, target.arch));
@@ -43,8 +43,8 @@ void ObjectPlanner::add_listed_objects(const std::string& arch) {
       if (kb::suitability(file.target, {arch})) {
         add_object(arch, file.name, {.file = file, .is_listed = true});
       } else if (!pattern.names().empty() && !file.is_bundled) {
-        diagnostics_.error(
-            file.path, fmt::format("this object is for {}, not for {}", file.target.str(), arch));
+        diagnostics_.report(severity_, {file.path, fmt::format("this object is for {}, not for {}",
+                                                               file.target.str(), arch)});
       }
     }
   }

@@ -44,6 +44,7 @@ class ObjectPlanner {
   const Project& project_;
   const Profile& profile_;
   kb::Diagnostics& diagnostics_;
+  kb::Severity severity_;  // of a file that is not sound
   PrebuiltFiles prebuilt_;
   std::map<Job, size_t, JobOrder> job_numbers_;
 };

@@ -26,11 +26,13 @@ std::set<kb::Target> ProjectTables::resolve(const TargetList& list) const {
 
 ProjectTables read_project_tables(const Project& project, const PlanOptions& options,
                                   kb::Diagnostics& diagnostics) {
-  const std::vector<Overlay> overlays = find_overlays(project, options.overlays);
+  const std::vector<Overlay> overlays = find_overlays(project, options.overlays, diagnostics);
+  tuning::ReadOptions reading = {.keep_going = options.keep_going};
+  if (!options.targets.all) reading.targets = options.targets.targets;
   ProjectTables all;
   for (const OpSpec& spec : project.manifest.ops) {
     if (!options.profile.admits(spec.name)) continue;
-    all.ops.push_back({spec, read_op_tables(project, spec, overlays, diagnostics)});
+    all.ops.push_back({spec, read_op_tables(project, spec, overlays, reading, diagnostics)});
     const tuning::Tables& tables = all.ops.back().tables;
     // With no rows, the columns are not known either.
     if (!tables.rows.empty() || !spec.default_kernel.empty()) {
