@@ -4,159 +4,141 @@
 #include <set>
 
 #include <fmt/core.h>
-#include <llvm/BinaryFormat/MsgPackDocument.h>
-#include <llvm/Object/ELFObjectFile.h>
 
 #include "loader/format/v1/layout.h"
+#include "loader/gpu/elf_image.h"
 #include "loader/gpu/image.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace bundler {
 namespace {
 
-namespace elf = llvm::ELF;
-using ElfFile = llvm::object::ELF64LEFile;
-using ElfObject = llvm::object::ELF64LEObjectFile;
-using Kernels = std::map<std::string, KernelInfo, std::less<>>;
+namespace elf = kb::elf;
+using Sections = std::vector<elf::Section>;
+using Kernels = std::map<std::string_view, KernelInfo>;
 
 constexpr std::string_view descriptor_suffix = ".kd";
 
-void check(llvm::Error error) {
-  if (error) throw kb::Error("truncated or damaged ELF: " + llvm::toString(std::move(error)));
+// From LLVM's "User Guide for AMDGPU Backend".
+constexpr uint8_t hsa_os_abi = 64;
+constexpr uint32_t machine_mask = 0xff;
+struct FeatureBits {
+  uint32_t on_in_v3;
+  uint32_t on;  // also the mask
+  uint32_t off;
+};
+constexpr FeatureBits xnack_bits = {0x100, 0x300, 0x200};
+constexpr FeatureBits sramecc_bits = {0x200, 0xc00, 0x800};
+
+// As the metadata names each of kernel_resources.
+constexpr std::array<std::string_view, kernel_resources.size()> resource_keys = {
+    ".vgpr_count",
+    ".agpr_count",
+    ".sgpr_count",
+    ".group_segment_fixed_size",
+    ".private_segment_fixed_size",
+    ".vgpr_spill_count",
+    ".sgpr_spill_count"};
+
+template <typename Read>
+auto with_context(std::string_view context, Read read) try {
+  return read();
+} catch (const kb::Error& error) {
+  throw kb::Error(fmt::format("{}: {}", context, error.cause()));
 }
 
-template <typename T>
-T checked(llvm::Expected<T> result) {
-  check(result.takeError());
-  return std::move(*result);
-}
-
-void check_header(kb::Bytes bytes) {
+Elf64_Ehdr read_header(kb::Bytes bytes) {
   if (bytes.empty()) throw kb::Error("the object is empty");
   if (bytes.starts_with(kb::Bytes(kb::layout::magic.data(), kb::layout::magic.size()))) {
     throw kb::Error("this is a bundle already, which `merge` joins with others");
   }
-  if (!bytes.starts_with(elf::ElfMagic)) throw kb::Error("not an ELF file");
-  const ElfFile::Elf_Ehdr header = checked(ElfFile::create(bytes)).getHeader();
-  if (header.e_machine != elf::EM_AMDGPU || header.getFileClass() != elf::ELFCLASS64 ||
-      header.e_ident[elf::EI_OSABI] != elf::ELFOSABI_AMDGPU_HSA) {
+  if (!bytes.starts_with(ELFMAG)) throw kb::Error("not an ELF file");
+  if (bytes.size() < sizeof(Elf64_Ehdr)) {
+    throw kb::Error("truncated or damaged ELF: its header is cut short");
+  }
+  const auto header = elf::read_at<Elf64_Ehdr>(bytes, 0);
+  if (header.e_machine != EM_AMDGPU || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+      header.e_ident[EI_OSABI] != hsa_os_abi) {
     throw kb::Error("an ELF file, but not an AMDGPU code object or a cubin");
   }
-  if (header.e_ident[elf::EI_ABIVERSION] < elf::ELFABIVERSION_AMDGPU_HSA_V3) {
+  if (header.e_ident[EI_ABIVERSION] == 0) {
     throw kb::Error("code object v2, which HIP no longer loads");
   }
-  if (header.e_type != elf::ET_DYN) throw kb::Error("the object is not linked");
+  if (header.e_type != ET_DYN) throw kb::Error("the object is not linked");
+  return header;
 }
 
-// HIP is given no length, and follows these offsets without checking them.
-void check_extents(const ElfFile& file) {
-  for (const auto& section : checked(file.sections())) {
-    if (section.sh_type != elf::SHT_NOBITS) check(file.getSectionContents(section).takeError());
-  }
-  for (const auto& segment : checked(file.program_headers())) {
-    check(file.getSegmentContents(segment).takeError());
-  }
-}
-
-kb::TargetId target_of(const ElfObject& object, unsigned version) {
-  const unsigned flags = object.getPlatformFlags();
-  // LLVM's own name look-up has undefined behaviour for a machine that it does not know.
-  const std::string_view arch = kb::arch_of_elf_machine(flags & elf::EF_AMDGPU_MACH);
-  if (arch.empty()) {
-    throw kb::Error(fmt::format("unknown GPU arch {:#x}", flags & elf::EF_AMDGPU_MACH));
-  }
-  const auto feature = [&](unsigned on_in_v3, unsigned mask, unsigned off) {
+kb::TargetId target_of(uint32_t flags, unsigned version) {
+  const std::string_view arch = kb::arch_of_elf_machine(flags & machine_mask);
+  if (arch.empty()) throw kb::Error(fmt::format("unknown GPU arch {:#x}", flags & machine_mask));
+  const auto feature = [&](FeatureBits bits) {
     // v3 has one bit for each feature, and cannot tell "off" from "the arch has no such feature".
-    if (version == 3) return (flags & on_in_v3) != 0 ? kb::Feature::on : kb::Feature::any;
-    if ((flags & mask) == mask) return kb::Feature::on;
-    return (flags & mask) == off ? kb::Feature::off : kb::Feature::any;
+    if (version == 3) return (flags & bits.on_in_v3) != 0 ? kb::Feature::on : kb::Feature::any;
+    if ((flags & bits.on) == bits.on) return kb::Feature::on;
+    return (flags & bits.on) == bits.off ? kb::Feature::off : kb::Feature::any;
   };
-  return {.arch = std::string(arch),
-          .sramecc = feature(elf::EF_AMDGPU_FEATURE_SRAMECC_V3, elf::EF_AMDGPU_FEATURE_SRAMECC_V4,
-                             elf::EF_AMDGPU_FEATURE_SRAMECC_OFF_V4),
-          .xnack = feature(elf::EF_AMDGPU_FEATURE_XNACK_V3, elf::EF_AMDGPU_FEATURE_XNACK_V4,
-                           elf::EF_AMDGPU_FEATURE_XNACK_OFF_V4)};
+  return {std::string(arch), feature(sramecc_bits), feature(xnack_bits)};
 }
 
 // A kernel is whatever has an exported descriptor, since that is what the runtime looks for.
-Kernels exported_kernels(const ElfObject& object) {
+Kernels exported_kernels(const Sections& sections, elf::ReadBudget& budget) {
+  const auto table = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM},
+                                       [](const auto& section) { return section.header.sh_type; });
   Kernels kernels;
-  for (const auto& symbol : object.getDynamicSymbolIterators()) {
-    std::string_view name = checked(symbol.getName());
-    const bool undefined =
-        (checked(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
-    if (undefined || !name.ends_with(descriptor_suffix)) continue;
+  if (table == sections.end()) return kernels;
+  for (size_t offset = 0; offset < table->contents.size(); offset += sizeof(Elf64_Sym)) {
+    const auto symbol = elf::read_at<Elf64_Sym>(table->contents, offset);
+    std::string_view name = budget.name(sections, table->header.sh_link, symbol.st_name);
+    if (symbol.st_shndx == SHN_UNDEF || !name.ends_with(descriptor_suffix)) continue;
     name.remove_suffix(descriptor_suffix.size());
-    kernels[std::string(name)].symbol = name;
+    kernels[name].symbol = name;
   }
   return kernels;
 }
 
-void read_resources(llvm::StringRef metadata, Kernels& kernels) {
-  using llvm::msgpack::Type;
-  llvm::msgpack::Document document;
-  if (!document.readFromBlob(metadata, /*Multi=*/false) || !document.getRoot().isMap()) {
-    throw kb::Error("the kernel metadata is damaged");
-  }
-  llvm::msgpack::DocNode list = document.getRoot().getMap()["amdhsa.kernels"];
-  if (list.isEmpty() || !list.isArray()) return;
-  for (llvm::msgpack::DocNode& entry : list.getArray()) {
-    if (!entry.isMap()) continue;
-    llvm::msgpack::MapDocNode& fields = entry.getMap();
-    const auto has = [&](const char* key, Type type) {
-      return !fields[key].isEmpty() && fields[key].getKind() == type;
-    };
-    const auto number = [&](const char* key) {
-      return has(key, Type::UInt) ? fields[key].getUInt() : 0;
-    };
-    if (!has(".symbol", Type::String)) continue;
-    const auto found = kernels.find(fields[".symbol"].getString().rsplit('.').first.str());
-    if (found == kernels.end()) continue;
-    found->second = {.symbol = found->first,
-                     .vgprs = number(".vgpr_count"),
-                     .agprs = number(".agpr_count"),
-                     .sgprs = number(".sgpr_count"),
-                     .lds_bytes = number(".group_segment_fixed_size"),
-                     .scratch_bytes = number(".private_segment_fixed_size"),
-                     .vgpr_spills = number(".vgpr_spill_count"),
-                     .sgpr_spills = number(".sgpr_spill_count")};
-  }
-}
-
-void read_notes(const ElfFile& file, const ElfFile::Elf_Shdr& section, Kernels& kernels) {
-  llvm::Error error = llvm::Error::success();
-  llvm::StringRef metadata;
-  for (const auto& note : file.notes(section, error)) {
-    if (note.getType() == elf::NT_AMDGPU_METADATA) metadata = note.getDescAsStringRef(4);
-  }
-  check(std::move(error));
-  if (!metadata.empty()) read_resources(metadata, kernels);
-}
-
-std::string compiler_in(kb::Bytes comments) {
-  for (const std::string_view comment : kb::split(comments, std::string_view("\0", 1))) {
-    if (!comment.empty() && !comment.starts_with("Linker:")) return std::string(comment);
+std::string compiler_of(const Sections& sections, size_t section_names, elf::ReadBudget& budget) {
+  if (section_names == SHN_UNDEF) return "";
+  for (const auto& [header, contents] : sections) {
+    if (budget.name(sections, section_names, header.sh_name) != ".comment") continue;
+    for (kb::Bytes rest = budget.charge(contents); !rest.empty();) {
+      const kb::Bytes comment = elf::take_string(rest);
+      if (!comment.empty() && !comment.starts_with("Linker:")) return std::string(comment);
+    }
   }
   return "";
 }
 
-CodeObjectInfo inspect_aligned(kb::Bytes bytes, bool skims) {
-  check_header(bytes);
-  const ElfObject object = checked(ElfObject::create(llvm::MemoryBufferRef(bytes, "")));
-  const ElfFile& file = object.getELFFile();
-  check_extents(file);
+void read_resources(kb::MessagePack& entry, Kernels& kernels) {
+  KernelInfo kernel;
+  std::string_view descriptor;
+  entry.for_each_entry([&](std::string_view key) {
+    if (key == ".symbol") descriptor = entry.text();
+    const size_t resource = std::ranges::find(resource_keys, key) - resource_keys.begin();
+    if (resource < resource_keys.size()) kernel.*kernel_resources[resource].field = entry.number();
+  });
+  if (descriptor.empty()) throw kb::Error("a kernel has no .symbol");
+  const auto found = kernels.find(descriptor.substr(0, descriptor.rfind('.')));
+  if (found == kernels.end()) return;
+  kernel.symbol = found->first;
+  found->second = std::move(kernel);
+}
 
-  CodeObjectInfo info;
-  info.version = file.getHeader().e_ident[elf::EI_ABIVERSION] + 2;
-  info.target = target_of(object, info.version);
-  Kernels kernels = exported_kernels(object);
-  for (const auto& section : checked(file.sections())) {
-    if (skims) break;
-    if (section.sh_type == elf::SHT_NOTE) read_notes(file, section, kernels);
-    if (checked(file.getSectionName(section)) == ".comment") {
-      info.producer = compiler_in(llvm::toStringRef(checked(file.getSectionContents(section))));
-    }
+CodeObjectInfo inspect_amdgpu(kb::Bytes bytes, bool skims) {
+  const Elf64_Ehdr header = read_header(bytes);
+  CodeObjectInfo info = {.version = header.e_ident[EI_ABIVERSION] + 2U};
+  Kernels kernels;
+  with_context("truncated or damaged ELF", [&] {
+    const Sections sections =
+        elf::read_sections(bytes, elf::read_header(bytes, EM_AMDGPU, "a sound header"));
+    elf::ReadBudget budget(bytes);
+    kernels = exported_kernels(sections, budget);
+    if (!skims) info.producer = compiler_of(sections, header.e_shstrndx, budget);
+  });
+  info.target = target_of(header.e_flags, info.version);
+  if (!skims) {
+    with_context("the kernel metadata is damaged", [&] {
+      kb::for_each_amdgpu_kernel(bytes, [&](auto& entry) { read_resources(entry, kernels); });
+    });
   }
   for (auto& [symbol, kernel] : kernels) info.kernels.push_back(std::move(kernel));
   return info;
@@ -177,10 +159,7 @@ CodeObjectInfo inspect_cubin(kb::Bytes bytes) {
 
 CodeObjectInfo inspect(kb::Bytes bytes, const std::string& place, bool skims) {
   try {
-    if (kb::is_cubin(bytes)) return inspect_cubin(bytes);
-    // LLVM reads ELF structures in place, and an offload bundle need not align its entries.
-    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) == 0;
-    return aligned ? inspect_aligned(bytes, skims) : inspect_aligned(std::string(bytes), skims);
+    return kb::is_cubin(bytes) ? inspect_cubin(bytes) : inspect_amdgpu(bytes, skims);
   } catch (const kb::Error& error) {
     throw kb::Error(place, error.what());
   }
@@ -213,26 +192,13 @@ void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::stri
 
 bool is_for_gpu(kb::Bytes bytes) {
   if (kb::is_cubin(bytes)) return true;
-  constexpr size_t machine_offset = offsetof(elf::Elf64_Ehdr, e_machine);
-  return bytes.starts_with(elf::ElfMagic) && bytes.size() >= machine_offset + sizeof(uint16_t) &&
-         llvm::support::endian::read16le(&bytes[machine_offset]) == elf::EM_AMDGPU;
+  constexpr size_t machine_offset = offsetof(Elf64_Ehdr, e_machine);
+  return bytes.starts_with(ELFMAG) && bytes.size() >= machine_offset + sizeof(uint16_t) &&
+         elf::read_at<uint16_t>(bytes, machine_offset) == EM_AMDGPU;
 }
 
-kb::Bytes find_fatbin(kb::Bytes bytes, const std::string& place) {
-  constexpr kb::Bytes elf64_little_endian = "\177ELF\2\1";
-  if (!bytes.starts_with(elf64_little_endian) || is_for_gpu(bytes)) return {};
-  try {
-    const ElfFile file = checked(ElfFile::create(bytes));
-    for (const auto& section : checked(file.sections())) {
-      if (section.sh_type != elf::SHT_NOBITS &&
-          checked(file.getSectionName(section)) == ".hip_fatbin") {
-        return llvm::toStringRef(checked(file.getSectionContents(section)));
-      }
-    }
-  } catch (const kb::Error& error) {
-    throw kb::Error(place, error.what());
-  }
-  return {};
+bool is_unlinked(kb::Bytes bytes) {
+  return is_for_gpu(bytes) && elf::read_at<uint16_t>(bytes, offsetof(Elf64_Ehdr, e_type)) == ET_REL;
 }
 
 }  // namespace bundler

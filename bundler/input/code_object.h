@@ -57,8 +57,7 @@ void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::stri
 // Whether `bytes` starts as an ELF file for a GPU, sound or not.
 bool is_for_gpu(kb::Bytes bytes);
 
-// The offload bundles of a host library or program: its .hip_fatbin section. Empty for a file that
-// has none, or is no 64-bit ELF. `bytes` must be aligned. Throws an Error at `place` for damage.
-kb::Bytes find_fatbin(kb::Bytes bytes, const std::string& place);
+// Whether it is such a file, and has yet to go through a linker.
+bool is_unlinked(kb::Bytes bytes);
 
 }  // namespace bundler

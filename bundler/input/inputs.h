@@ -1,4 +1,5 @@
-// Finds the code objects in files and folders: loose, in offload bundles, or in host libraries.
+// Finds the code objects in files and folders: loose, or in offload bundles, host libraries and
+// static archives.
 #pragma once
 
 #include <filesystem>
@@ -14,13 +15,13 @@ namespace bundler {
 struct FoundObjects {
   std::vector<Object> objects;
   std::vector<std::filesystem::path> files;  // those that hold GPU code, selected or not
-  uint64_t other_files = 0;                  // in the folders
+  uint64_t other_files = 0;                  // in the folders, with no sign of GPU code
 };
 
-// An object's name is its file's path below the input folder, or the name of an input file. Where a
-// file holds several offload bundles, "#0", "#1" and so on follow. Every object is checked, and two
-// different ones with the same name and target ID are an error. Warnings come in the order of the
-// files, whatever `threads` is.
+// An object's name is its file's path below the input folder, or the name of an input file. In an
+// archive, "/" and the member's name follow, and where there are several offload bundles, "#0",
+// "#1" and so on. Every object is checked, and two different ones with the same name and target ID
+// are an error. GPU code that is left out gets a warning, in the order of the files.
 FoundObjects find_objects(const std::vector<std::string>& inputs, const Selection& selection,
                           unsigned threads, kb::Diagnostics& diagnostics);
 

@@ -19,6 +19,7 @@ namespace bundler {
 namespace {
 
 using Sink = std::function<void(kb::Bytes)>;
+using Progress = std::function<void(kb::Bytes piece, uint64_t read_so_far)>;
 
 constexpr kb::Bytes plain_magic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr kb::Bytes compressed_magic = "CCOB";
@@ -28,8 +29,7 @@ constexpr uint64_t entry_alignment = 4096;
 constexpr uint64_t max_table_size = 1 << 20;
 constexpr uint64_t max_expanded_size = uint64_t{64} << 30;
 constexpr size_t piece_size = 128 << 10;
-constexpr size_t zstd_best_ratio = ZSTD_BLOCKSIZE_MAX / 4;  // a block of one repeated byte
-constexpr int zstd_usual_window_log = 27;
+constexpr uint64_t max_overlap = 2;  // so that two IDs may share one object
 
 kb::Error damaged(std::string_view cause) {
   return kb::Error(fmt::format("the offload bundle is truncated or damaged: {}", cause));
@@ -63,33 +63,38 @@ OffloadBundle read_plain(kb::Bytes start, uint64_t room) {
     bundle.entries.push_back(std::move(entry));
   }
   bundle.stored_size = std::max<uint64_t>(bundle.stored_size, start.size() - rest.size());
+  uint64_t unclaimed = max_overlap * bundle.stored_size;
+  for (const OffloadEntry& entry : bundle.entries) {
+    if (entry.size > unclaimed) throw damaged("its entries overlap");
+    unclaimed -= entry.size;
+  }
   return bundle;
 }
 
-// Both decoders read one stream from the start of `bytes`, and return its length.
-uint64_t expand_zstd(kb::Bytes bytes, const Sink& sink) {
+// Both decoders read one stream from the start of `bytes`.
+void expand_zstd(kb::Bytes bytes, const Progress& sink) {
   if (!kb::starts_zstd_frame(bytes)) throw damaged("it holds no zstd frame");
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decoder(ZSTD_createDCtx(),
                                                                      ZSTD_freeDCtx);
   if (!decoder) throw std::bad_alloc();
-  // The window is allocated on the frame's word, so it must be one that the frame could fill.
-  const int fillable = static_cast<int>(std::bit_width(bytes.size() * zstd_best_ratio));
+  // The window is allocated on the frame's word, so it must be one that the frame may fill.
+  const int fillable = static_cast<int>(
+      std::bit_width(ExpansionBudget::usual_allowance + bytes.size() * ExpansionBudget::max_ratio));
   const int widest = ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound;
-  ZSTD_DCtx_setParameter(decoder.get(), ZSTD_d_windowLogMax,
-                         std::clamp(fillable, zstd_usual_window_log, widest));
+  ZSTD_DCtx_setParameter(decoder.get(), ZSTD_d_windowLogMax, std::min(fillable, widest));
   std::string piece(piece_size, '\0');
   ZSTD_inBuffer in = {bytes.data(), bytes.size(), 0};
   for (;;) {
     ZSTD_outBuffer out = {piece.data(), piece.size(), 0};
     const size_t result = ZSTD_decompressStream(decoder.get(), &out, &in);
     if (ZSTD_isError(result) != 0) throw damaged(ZSTD_getErrorName(result));
-    sink({piece.data(), out.pos});
-    if (result == 0) return in.pos;
+    sink({piece.data(), out.pos}, in.pos);
+    if (result == 0) return;
     if (in.pos == in.size && out.pos < out.size) throw damaged("its zstd frame is cut short");
   }
 }
 
-uint64_t expand_zlib(kb::Bytes bytes, const Sink& sink) {
+void expand_zlib(kb::Bytes bytes, const Progress& sink) {
   z_stream stream{};
   if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
@@ -101,13 +106,12 @@ uint64_t expand_zlib(kb::Bytes bytes, const Sink& sink) {
     stream.avail_out = piece_size;
     result = inflate(&stream, Z_NO_FLUSH);
     if (result != Z_OK && result != Z_STREAM_END) throw damaged("its zlib stream does not decode");
-    sink({piece.data(), piece_size - stream.avail_out});
+    sink({piece.data(), piece_size - stream.avail_out}, stream.total_in);
   }
-  return stream.total_in;
 }
 
 struct CompressedHeader {
-  uint64_t (*expand)(kb::Bytes, const Sink&) = nullptr;
+  void (*expand)(kb::Bytes, const Progress&) = nullptr;
   uint64_t size = 0;
   uint64_t total_size = 0;  // 0 in version 1, which does not state it
   uint64_t expanded_size = 0;
@@ -138,14 +142,17 @@ CompressedHeader read_compressed_header(kb::Bytes bytes) {
   return header;
 }
 
-OffloadBundle read_compressed(kb::Bytes bytes, const Sink& expanded) {
+OffloadBundle read_compressed(kb::Bytes bytes, ExpansionBudget& budget, const Sink& expanded) {
   const CompressedHeader header = read_compressed_header(bytes);
   if (header.total_size != 0) bytes = bytes.substr(0, header.total_size);
 
   std::string start;
   uint64_t size = 0;
   llvm::MD5 hasher;
-  const uint64_t payload_size = header.expand(bytes.substr(header.size), [&](kb::Bytes piece) {
+  uint64_t payload_size = 0;
+  header.expand(bytes.substr(header.size), [&](kb::Bytes piece, uint64_t read_so_far) {
+    budget.charge(read_so_far - payload_size, piece.size());
+    payload_size = read_so_far;
     size += piece.size();
     if (size > header.expanded_size) throw damaged("it expands to more than it claims");
     if (start.size() < max_table_size) start += piece;
@@ -163,18 +170,30 @@ OffloadBundle read_compressed(kb::Bytes bytes, const Sink& expanded) {
 
 }  // namespace
 
+void ExpansionBudget::charge(uint64_t compressed, uint64_t expanded) {
+  left_ += compressed * max_ratio;
+  if (expanded > left_) {
+    throw kb::Error(
+        fmt::format("the offload bundle expands too far: the limit is {} times what has been read, "
+                    "and {} MiB more",
+                    max_ratio, usual_allowance >> 20));
+  }
+  left_ -= expanded;
+}
+
 bool starts_offload_bundle(kb::Bytes bytes) {
   return bytes.starts_with(plain_magic) || bytes.starts_with(compressed_magic);
 }
 
-OffloadBundle read_offload_bundle(kb::Bytes bytes, const Sink& expanded) {
-  return bytes.starts_with(compressed_magic) ? read_compressed(bytes, expanded)
+OffloadBundle read_offload_bundle(kb::Bytes bytes, ExpansionBudget& budget, const Sink& expanded) {
+  return bytes.starts_with(compressed_magic) ? read_compressed(bytes, budget, expanded)
                                              : read_plain(bytes, bytes.size());
 }
 
 std::map<std::string, std::string> unbundle(kb::Bytes bytes) {
   std::string expanded;
-  const OffloadBundle bundle = read_offload_bundle(bytes, [&](kb::Bytes piece) {
+  ExpansionBudget budget;
+  const OffloadBundle bundle = read_offload_bundle(bytes, budget, [&](kb::Bytes piece) {
     if (expanded.append(piece).size() > kb::layout::max_object_size) {
       throw kb::Error("the offload bundle is larger than an object may be");
     }
@@ -182,7 +201,8 @@ std::map<std::string, std::string> unbundle(kb::Bytes bytes) {
   std::map<std::string, std::string> objects;
   for (const OffloadEntry& entry : bundle.entries) {
     if (entry.id.find("-gfx") == std::string::npos) continue;
-    objects[entry.id] = (bundle.is_compressed ? expanded : bytes).substr(entry.offset, entry.size);
+    objects[entry.id] =
+        (bundle.is_compressed ? kb::Bytes(expanded) : bytes).substr(entry.offset, entry.size);
   }
   return objects;
 }

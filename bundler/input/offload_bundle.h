@@ -28,11 +28,27 @@ struct OffloadBundle {
   std::vector<OffloadEntry> entries;
 };
 
+// How far all the compressed bundles of one file may expand. It is charged as they are decoded, so
+// a decompression bomb is refused near its start, however large its file is.
+class ExpansionBudget {
+ public:
+  static constexpr uint64_t max_ratio = 1000;
+  static constexpr uint64_t usual_allowance = 128 << 20;  // for objects with large constant arrays
+
+  explicit ExpansionBudget(uint64_t allowance = usual_allowance) : left_(allowance) {}
+
+  void charge(uint64_t compressed, uint64_t expanded);
+
+ private:
+  uint64_t left_;
+};
+
 bool starts_offload_bundle(kb::Bytes bytes);
 
 // Reads the bundle at the start of `bytes`. A compressed one may be larger than memory, so the
 // plain bundle inside it is handed to `expanded` piece by piece. Throws an Error that has no place.
-OffloadBundle read_offload_bundle(kb::Bytes bytes, const std::function<void(kb::Bytes)>& expanded);
+OffloadBundle read_offload_bundle(kb::Bytes bytes, ExpansionBudget& budget,
+                                  const std::function<void(kb::Bytes)>& expanded);
 
 // The gfx objects, by their IDs, of a bundle that fits in memory, as `hipcc --genco` writes them.
 std::map<std::string, std::string> unbundle(kb::Bytes bytes);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "loader/gpu/elf_image.h"
-#include "loader/gpu/message_pack.h"
 
 namespace kb {
 namespace {
@@ -49,7 +48,7 @@ Signature read_kernel(MessagePack& reader) {
   return kernel;
 }
 
-void read_notes(Bytes notes, std::vector<Signature>& kernels) {
+void read_notes(Bytes notes, const std::function<void(MessagePack&)>& read) {
   const auto padded = [](uint64_t size) { return (size + 3) / 4 * 4; };
   for (uint64_t offset = 0; offset + sizeof(Elf64_Nhdr) <= notes.size();) {
     const auto note = elf::read_at<Elf64_Nhdr>(notes, offset);
@@ -58,7 +57,7 @@ void read_notes(Bytes notes, std::vector<Signature>& kernels) {
       MessagePack reader(elf::slice(notes, offset, note.n_descsz));
       reader.for_each_entry([&](std::string_view key) {
         if (key != "amdhsa.kernels") return;
-        reader.for_each_element([&] { kernels.push_back(read_kernel(reader)); });
+        reader.for_each_element([&] { read(reader); });
       });
     }
     offset += padded(note.n_descsz);
@@ -67,11 +66,16 @@ void read_notes(Bytes notes, std::vector<Signature>& kernels) {
 
 }  // namespace
 
+void for_each_amdgpu_kernel(Bytes image, const std::function<void(MessagePack&)>& read) {
+  elf::ReadBudget budget(image);
+  for (const auto& [section, contents] : elf::read_sections(image, read_elf_header(image))) {
+    if (section.sh_type == SHT_NOTE) read_notes(budget.charge(contents), read);
+  }
+}
+
 std::vector<Signature> read_amdgpu_kernels(Bytes image) {
   std::vector<Signature> kernels;
-  for (const auto& [section, contents] : elf::read_sections(image, read_elf_header(image))) {
-    if (section.sh_type == SHT_NOTE) read_notes(contents, kernels);
-  }
+  for_each_amdgpu_kernel(image, [&](MessagePack& entry) { kernels.push_back(read_kernel(entry)); });
   return kernels;
 }
 

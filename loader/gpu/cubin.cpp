@@ -40,14 +40,6 @@ void for_each_attribute(Bytes records, Visit visit) {
   }
 }
 
-Bytes text_at(const Sections& sections, size_t table, size_t offset) {
-  if (table >= sections.size() || offset >= sections[table].contents.size()) {
-    throw Error(KB_DAMAGED, "a name in the cubin is out of range");
-  }
-  const Bytes rest = sections[table].contents.substr(offset);
-  return rest.substr(0, rest.find('\0'));
-}
-
 void read_signature(Bytes records, Signature& signature) {
   for_each_attribute(records, [&](uint8_t attribute, Bytes value) {
     if (attribute == max_threads) {
@@ -61,10 +53,10 @@ void read_signature(Bytes records, Signature& signature) {
       signature.packed_size = std::max(signature.packed_size, offset + size);
     }
   });
-  std::ranges::sort(signature.parameters, {}, &kb_parameter::offset);
 }
 
-std::vector<Cubin::Kernel> read_kernels(const Sections& sections, size_t section_names) {
+std::vector<Cubin::Kernel> read_kernels(const Sections& sections, size_t section_names,
+                                        elf::ReadBudget& budget) {
   const auto symbols = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB},
                                          [](const auto& each) { return each.header.sh_type; });
   if (symbols == sections.end()) return {};
@@ -77,7 +69,7 @@ std::vector<Cubin::Kernel> read_kernels(const Sections& sections, size_t section
       continue;
     }
     Cubin::Kernel* const kernel = by_symbol[number] = &kernels[symbol.st_shndx];
-    kernel->signature.symbol = text_at(sections, symbols->header.sh_link, symbol.st_name);
+    kernel->signature.symbol = budget.name(sections, symbols->header.sh_link, symbol.st_name);
   }
 
   const auto read_resource = [&](uint8_t attribute, Bytes value) {
@@ -90,18 +82,21 @@ std::vector<Cubin::Kernel> read_kernels(const Sections& sections, size_t section
   for (const auto& [header, contents] : sections) {
     const auto owner = kernels.find(header.sh_info);
     if (header.sh_type == info_section && header.sh_info == 0) {
-      for_each_attribute(contents, read_resource);
+      for_each_attribute(budget.charge(contents), read_resource);
     } else if (owner != kernels.end() && header.sh_type == info_section) {
-      read_signature(contents, owner->second.signature);
+      read_signature(budget.charge(contents), owner->second.signature);
     } else if (owner != kernels.end() &&
-               text_at(sections, section_names, header.sh_name).starts_with(".nv.shared.")) {
+               budget.name(sections, section_names, header.sh_name).starts_with(".nv.shared.")) {
       owner->second.shared_bytes = header.sh_size;
     }
   }
 
   std::vector<Cubin::Kernel> sorted;
   sorted.reserve(kernels.size());
-  for (auto& [section, kernel] : kernels) sorted.push_back(std::move(kernel));
+  for (auto& [section, kernel] : kernels) {
+    std::ranges::sort(kernel.signature.parameters, {}, &kb_parameter::offset);
+    sorted.push_back(std::move(kernel));
+  }
   std::ranges::sort(sorted, {},
                     [](const auto& kernel) -> auto& { return kernel.signature.symbol; });
   return sorted;
@@ -124,9 +119,10 @@ Cubin read_cubin(Bytes image) {
   const Elf64_Ehdr header = elf::read_header(image, EM_CUDA, "a cubin");
   if (header.e_type != ET_EXEC) throw Error(KB_DAMAGED, "the cubin is not linked");
   const Sections sections = elf::read_sections(image, header);
+  elf::ReadBudget budget(image);
 
   Cubin cubin = {.version = header.e_ident[EI_ABIVERSION],
-                 .kernels = read_kernels(sections, header.e_shstrndx)};
+                 .kernels = read_kernels(sections, header.e_shstrndx, budget)};
   const bool is_old = cubin.version < 8;
   cubin.arch = "sm_" + std::to_string((is_old ? header.e_flags : header.e_flags >> 8) & 0xff);
   // CUDA 12 marks an "a" in the flags and CUDA 13 in a section. An "f" shows only in ptxas's
@@ -135,11 +131,12 @@ Cubin read_cubin(Bytes image) {
   bool is_for_family = false;
   for (const auto& [section, contents] : sections) {
     if (section.sh_type == compatibility_section) {
-      for_each_attribute(contents, [&](uint8_t attribute, Bytes value) {
+      for_each_attribute(budget.charge(contents), [&](uint8_t attribute, Bytes value) {
         if (attribute == is_arch_specific) is_specific = read_at<uint8_t>(value, 0) != 0;
       });
     } else if (section.sh_type == SHT_NOTE) {
-      for (const Bytes text : split(contents, Bytes("\0", 1))) {
+      for (Bytes rest = budget.charge(contents); !rest.empty();) {
+        const Bytes text = elf::take_string(rest);
         if (text.starts_with("Cuda compilation tools")) cubin.producer = text;
         is_for_family |= text.find("-arch " + cubin.arch + "f") != Bytes::npos;
       }

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,40 @@ inline std::vector<Section> read_sections(Bytes image, const Elf64_Ehdr& header)
         {section, has_bytes ? slice(image, section.sh_offset, section.sh_size) : Bytes()});
   }
   return sections;
+}
+
+// Sections may share bytes, and so may names, so a small file could ask for any amount of work. A
+// reader passes each one that it walks through here, which bounds the total by the file's size.
+class ReadBudget {
+ public:
+  explicit ReadBudget(Bytes image) : left_(max_overlap * image.size()) {}
+
+  Bytes charge(Bytes part) {
+    if (part.size() > left_) throw Error(KB_DAMAGED, "the code object's sections or names overlap");
+    left_ -= part.size();
+    return part;
+  }
+
+  // `table` is the number of a section of strings.
+  Bytes name(const std::vector<Section>& sections, size_t table, size_t offset) {
+    if (table >= sections.size() || offset >= sections[table].contents.size()) {
+      throw Error(KB_DAMAGED, "a name in the code object is out of range");
+    }
+    const Bytes rest = sections[table].contents.substr(offset);
+    return charge(rest.substr(0, rest.find('\0')));
+  }
+
+ private:
+  static constexpr uint64_t max_overlap = 4;
+
+  uint64_t left_;
+};
+
+// Takes the next string from a run of them that each end in a NUL.
+inline Bytes take_string(Bytes& strings) {
+  const Bytes text = strings.substr(0, strings.find('\0'));
+  strings.remove_prefix(std::min(text.size() + 1, strings.size()));
+  return text;
 }
 
 }  // namespace kb::elf
