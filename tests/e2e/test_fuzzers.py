@@ -8,6 +8,8 @@ from support.programs import run
 from support.seeds import SEEDS
 
 FUZZ = PROGRAMS / "fuzz"
+# No input has more than 64 kB, so to reach one of these is a finding.
+CAPS = ("-rss_limit_mb=1024", "-malloc_limit_mb=512", "-timeout=10")
 
 
 @pytest.mark.skipif(not FUZZ.exists(), reason="needs the build that scripts/sanitize makes")
@@ -16,7 +18,7 @@ def test_the_fuzzer_finds_nothing(target, tmp_path):
     seeds = SEEDS[target]()
     for number, seed in enumerate(seeds):
         (tmp_path / f"seed-{number}").write_bytes(seed)
-    flags = [f"-max_len={2 * max(map(len, seeds))}", "-malloc_limit_mb=512", "-timeout=20"]
+    flags = [f"-max_len={2 * max(map(len, seeds))}", *CAPS]
     if seconds := os.environ.get("FUZZ_SECONDS"):
         flags.append(f"-max_total_time={seconds}")
     else:

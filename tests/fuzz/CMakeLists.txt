@@ -16,10 +16,12 @@ if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_compile_options(kbundle_objects PRIVATE -fsanitize=fuzzer-no-link)
   set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/csv/record_reader.cpp
-              support/host/text_file.cpp bundler/input/offload_bundle.cpp aot/plan/targets.cpp
+              support/host/text_file.cpp bundler/input/code_object.cpp
+              bundler/input/file_scanner.cpp bundler/input/host_file.cpp
+              bundler/input/offload_bundle.cpp bundler/input/other_code.cpp aot/plan/targets.cpp
               aot/manifest/pattern.cpp aot/cache/includes.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
-  set_source_files_properties(${parsers} TARGET_DIRECTORY tuning bundler aot
+  set_source_files_properties(${parsers} TARGET_DIRECTORY support_host tuning bundler aot
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link
                                          SKIP_PRECOMPILE_HEADERS ON)
 

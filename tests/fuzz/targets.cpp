@@ -2,6 +2,8 @@
 // Any bytes may give a kb::Error. Any other exception is a finding, as is a broken property.
 #include "aot/plan/targets.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -13,6 +15,8 @@
 #include "aot/cache/fields.h"
 #include "aot/cache/includes.h"
 #include "aot/manifest/pattern.h"
+#include "bundler/input/code_object.h"
+#include "bundler/input/file_scanner.h"
 #include "bundler/input/offload_bundle.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
@@ -46,17 +50,103 @@ void fuzz_bundle(kb::Bytes bytes) {
   if (sealed != bytes) survey(sealed);
 }
 
+// All that `pack` does with one file.
+void scan(kb::Bytes bytes) {
+  const auto require_inside = [&](kb::Bytes part) {
+    require(part.data() >= bytes.data() && part.size() <= size_t(bytes.end() - part.data()),
+            "a part lies in its file");
+  };
+  const bundler::ScannedFile file =
+      bundler::scan_file({"k", "k", /*must_hold_code=*/bytes.size() % 2 == 0}, bytes, {},
+                         std::make_shared<bundler::Spool>(), require_inside);
+  for (const bundler::Object& object : file.objects) {
+    require(file.holds_code && kb::find_arch(object.target.arch) != nullptr, "its arch is known");
+  }
+  for (const kb::Error& warning : file.warnings) {
+    require(kb::printable(warning.what()) == warning.what(), "a message has no control character");
+  }
+}
+
 void fuzz_offload_bundle(kb::Bytes bytes) {
+  constexpr uint64_t allowance = 1 << 16;  // the usual one is too slow to fuzz
+  bundler::ExpansionBudget budget(allowance);
   uint64_t expanded = 0;
-  const bundler::OffloadBundle bundle = bundler::read_offload_bundle(bytes, [&](kb::Bytes piece) {
-    expanded += piece.size();
-    if (expanded > 1 << 20) throw kb::Error("sound, but too slow to fuzz");
-  });
+  const bundler::OffloadBundle bundle =
+      bundler::read_offload_bundle(bytes, budget, [&](kb::Bytes piece) {
+        expanded += piece.size();
+        require(expanded <= allowance + bytes.size() * bundler::ExpansionBudget::max_ratio,
+                "it expands within the limit");
+      });
   require(bundle.stored_size > 0 && bundle.stored_size <= bytes.size(), "it lies in its file");
   const uint64_t room = bundle.is_compressed ? expanded : bundle.stored_size;
   for (const bundler::OffloadEntry& entry : bundle.entries) {
     require(entry.offset <= room && entry.size <= room - entry.offset, "an entry lies in it");
   }
+  uint64_t copied = 0;
+  for (const auto& [id, object] : bundler::unbundle(bytes)) copied += object.size();
+  require(copied <= 2 * room, "the objects are bounded by the bundle");
+  scan(bytes);
+}
+
+void inspect(kb::Bytes bytes) {
+  const bundler::CodeObjectInfo info = bundler::inspect_code_object(bytes, "k");
+  const bundler::CodeObjectInfo skimmed = bundler::skim_code_object(bytes, "k");
+  constexpr auto symbol = &bundler::KernelInfo::symbol;
+  require(info.target == skimmed.target &&
+              std::ranges::equal(info.kernels, skimmed.kernels, {}, symbol, symbol),
+          "a skim finds the same kernels");
+  require(std::ranges::is_sorted(info.kernels, {}, symbol), "the kernels are sorted");
+  require(kb::join(info.kernels, "", symbol).size() <= 4 * bytes.size(),
+          "the names are bounded by the object");
+  bundler::check_loadable(bytes, info, "k");
+}
+
+void fuzz_elf(kb::Bytes bytes) {
+  attempt([&] { inspect(bytes); });
+  scan(bytes);
+}
+
+// The input is the note of a gfx942 object that exports the kernels a and b. It comes last, so that
+// ASan sees a read past its end.
+void fuzz_kernel_metadata(kb::Bytes metadata) {
+  struct Start {
+    Elf64_Ehdr header;
+    std::array<Elf64_Shdr, 3> sections;
+    std::array<Elf64_Sym, 2> symbols;
+    std::array<char, 12> names;
+    Elf64_Nhdr note;
+    std::array<char, 8> owner;
+  };
+  const auto size = static_cast<uint32_t>(metadata.size());
+  const Start start = {
+      {.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT, 64, 3},
+       .e_type = ET_DYN,
+       .e_machine = EM_AMDGPU,
+       .e_shoff = offsetof(Start, sections),
+       .e_flags = 0x4c,
+       .e_shentsize = sizeof(Elf64_Shdr),
+       .e_shnum = 3},
+      {{{.sh_type = SHT_STRTAB, .sh_offset = offsetof(Start, names), .sh_size = sizeof start.names},
+        {.sh_type = SHT_DYNSYM,
+         .sh_offset = offsetof(Start, symbols),
+         .sh_size = sizeof start.symbols},
+        {.sh_type = SHT_NOTE,
+         .sh_offset = offsetof(Start, note),
+         .sh_size = sizeof(Start) - offsetof(Start, note) + size}}},
+      {{{.st_name = 0, .st_shndx = 1}, {.st_name = 5, .st_shndx = 1}}},
+      {"a.kd\0b.kd"},
+      {.n_namesz = 7, .n_descsz = size, .n_type = 32},
+      {"AMDGPU"}};
+  const std::string object =
+      std::string(reinterpret_cast<const char*>(&start), sizeof start).append(metadata);
+  const std::vector<char> exact(object.begin(), object.end());
+  const kb::Bytes bytes(exact.data(), exact.size());
+  try {
+    require(bundler::skim_code_object(bytes, "k").kernels.size() == 2, "it has two kernels");
+  } catch (const kb::Error&) {
+    require(false, "only the metadata can be damaged");
+  }
+  inspect(bytes);
 }
 
 void check_signature(const kb::Signature& kernel) {
@@ -165,9 +255,14 @@ void (*target)(kb::Bytes) = nullptr;
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer chose these names.
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string_view, decltype(target)> targets = {
-      {"--target=bundle", fuzz_bundle},           {"--target=offload_bundle", fuzz_offload_bundle},
-      {"--target=code_object", fuzz_code_object}, {"--target=csv", fuzz_csv},
-      {"--target=target_list", fuzz_target_list}, {"--target=depfile", fuzz_depfile}};
+      {"--target=bundle", fuzz_bundle},
+      {"--target=offload_bundle", fuzz_offload_bundle},
+      {"--target=code_object", fuzz_code_object},
+      {"--target=csv", fuzz_csv},
+      {"--target=target_list", fuzz_target_list},
+      {"--target=depfile", fuzz_depfile},
+      {"--target=elf", fuzz_elf},
+      {"--target=kernel_metadata", fuzz_kernel_metadata}};
   require(*count > 1 && targets.contains((*arguments)[1]), "the first argument names a target");
   target = targets.at((*arguments)[1]);
   return 0;

@@ -3,20 +3,52 @@
 import shutil
 
 from .cuda import cubin
+from .elf import archive, host_object, metadata_of
 from .objects import code_object
-from .offload import ZLIB, ZSTD, ccob, entry_id, table_of_entries
+from .offload import ZLIB, ZSTD, ccob, entry_id, offload_bundle, table_of_entries
 from .paths import GOLDEN
 
 
 def offload_bundles():
     plain = table_of_entries((entry_id("gfx942"), 160, 24), (entry_id("gfx950"), 184, 8))
     plain = plain.ljust(192, b"x")
-    return [plain, *(ccob(plain, v, method) for v in (1, 2, 3) for method in (ZLIB, ZSTD))]
+    real = offload_bundle({"gfx942": code_object("gfx942", "a"), "gfx950": b"BC\xc0\xde"})
+    return [
+        plain,
+        *(ccob(plain, v, method) for v in (1, 2, 3) for method in (ZLIB, ZSTD)),
+        real,
+        ccob(real, 1, ZLIB) + bytes(3) + ccob(real, 3),
+        ccob(plain + bytes(1 << 20), 3),
+    ]
 
 
 def code_objects():
     cubins = [cubin(arch, "k") for arch in ("sm_90a", "sm_100")] if shutil.which("ptxas") else []
     return [code_object("gfx942", "a", "b"), *cubins]
+
+
+def elf_files():
+    code = code_object("gfx90a:xnack+", "a", version=4)
+    fat = host_object({".hip_fatbin": ccob(offload_bundle({"gfx90a:xnack+": code}), 3)})
+    kpacked = host_object({".hip_fatbin": 64, ".hipFatBinSegment": b"HIPK", ".nv_fatbin": b"x"})
+    members = ("a/k.o", fat), ("b/k.o", kpacked), ("a name that is too long for its header", code)
+    return [
+        *code_objects(),
+        fat,
+        kpacked,
+        host_object({".rodata": code}),
+        *(archive(*members, flags=[f"--format={kind}"]) for kind in ("gnu", "bsd")),
+        b"PK\3\4PK\1\2" + bytes(24) + b"\7\0" + bytes(16) + b"k.so.10",
+    ]
+
+
+def kernel_metadata():
+    every_type = (
+        "dc0012 c0 c3 e0 c40100 c5000100 c7010000 ca00000000 cb0000000000000000 cc01 cd0001"
+        "ce00000001 d001 d40000 d90161 da000161 de0001a161 90 dd00000000 df00000000"
+    )
+    real = metadata_of(code_object("gfx942", "a", "b", agpr_count=300, vgpr_spill_count=70_000))
+    return [real, b"\x83\xa1x" + bytes.fromhex(every_type) + real[1:]]
 
 
 def tables():
@@ -29,6 +61,8 @@ SEEDS = {
     "bundle": lambda: [path.read_bytes() for path in GOLDEN.glob("*.kbundle")],
     "offload_bundle": offload_bundles,
     "code_object": code_objects,
+    "elf": elf_files,
+    "kernel_metadata": kernel_metadata,
     "csv": tables,
     "target_list": lambda: [
         b"gfx942:304; GFX950 ,sm_90:132,all",
