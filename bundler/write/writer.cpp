@@ -47,8 +47,17 @@ struct Frames {
   uint64_t checksum = 0;
 };
 
+struct MemoryFile {
+  std::string bytes;
+
+  void append(kb::Bytes more) { bytes += more; }
+  void write_at(uint64_t offset, kb::Bytes part) { bytes.replace(offset, part.size(), part); }
+  uint64_t size() const { return bytes.size(); }
+};
+
+template <typename File>
 Frames write_frames(const Contents& contents, std::span<const size_t> order, unsigned threads,
-                    kb::AtomicFile& file, WrittenSizes& sizes) {
+                    File& file, WrittenSizes& sizes) {
   Frames frames;
   std::vector<kb::Blob> distinct;
   std::vector<size_t> first_users;
@@ -124,9 +133,8 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
   return index.grid(root);
 }
 
-}  // namespace
-
-WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
+template <typename File>
+WrittenSizes write_to(const Contents& contents, unsigned threads, File& file) {
   const std::vector<size_t> order = sort_objects(contents.objects);
   WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
   layout::Header header = {.magic = layout::magic, .version = layout::version};
@@ -150,6 +158,18 @@ WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::Atomic
   file.write_at(0, header_bytes);
   sizes.header_checksum = kb::checksum(header_bytes);
   return sizes;
+}
+
+}  // namespace
+
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
+  return write_to(contents, threads, file);
+}
+
+std::string bundle_bytes(const Contents& contents, unsigned threads) {
+  MemoryFile file;
+  write_to(contents, threads, file);
+  return std::move(file.bytes);
 }
 
 // The digests stand in for the frames, and the real index says all the rest.

@@ -19,6 +19,9 @@ struct WrittenSizes {
 // Writes a whole bundle into an empty file, which the caller then commits.
 WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file);
 
+// The same bundle in memory, for one that is only a step on the way and must leave no file behind.
+std::string bundle_bytes(const Contents& contents, unsigned threads);
+
 // Bytes that are the same for two contents only if their bundles would be. It reads no object.
 std::string fingerprint(const Contents& contents);
 

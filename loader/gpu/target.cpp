@@ -149,6 +149,8 @@ std::string_view arch_of_elf_machine(uint32_t machine) {
   return found == arches.end() || machine == 0 ? "" : found->name;
 }
 
+std::span<const Arch> known_arches() { return arches; }
+
 bool is_generic(std::string_view arch) { return arch.ends_with("-generic"); }
 
 bool is_cuda(std::string_view arch) { return arch.starts_with("sm_"); }

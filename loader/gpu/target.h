@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,7 @@ struct Arch {
 const Arch* find_arch(std::string_view name);
 uint32_t default_cu_count(std::string_view arch);        // 0 if it has none, or is unknown
 std::string_view arch_of_elf_machine(uint32_t machine);  // empty if unknown
+std::span<const Arch> known_arches();
 bool is_generic(std::string_view arch);
 
 // NVIDIA's arches. A GPU is sm_90; code may also be sm_90a, for that GPU alone, or sm_100f, for a

@@ -5,8 +5,6 @@
 #include <fmt/core.h>
 #include <kbundle/kbundle.h>
 #include <llvm/Support/Base64.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/SHA256.h>
 #include <re2/re2.h>
 
@@ -38,6 +36,13 @@ struct Distribution {
   std::string extra_metadata;
   std::map<std::string, kb::Bytes> data;  // by the suffix that follows the release's name
 };
+
+// The share of a bundle that goes into one arch's wheel.
+struct Part {
+  bundler::Selection selection;
+  bundler::Contents contents;
+};
+using Parts = std::map<std::string, Part>;  // by arch
 
 std::string record_line(const std::string& path, kb::Bytes contents) {
   const auto* const bytes = reinterpret_cast<const uint8_t*>(contents.data());
@@ -122,28 +127,38 @@ Wheel write_wheel_of(kb::Bytes bundle, Distribution wheel, const Release& releas
   return written;
 }
 
-std::unique_ptr<kb::MappedFile> pack(const bundler::Contents& contents, unsigned threads) {
-  llvm::SmallString<128> path;
-  if (const std::error_code error = llvm::sys::fs::createTemporaryFile("part", "kbundle", path)) {
-    throw kb::Error(KB_IO_ERROR, "cannot make a temporary file: " + error.message());
+// The arches of the wheels that a GPU needs. Its own wheel has all the cubins that it can use, but
+// not the tables of its generic arch.
+std::vector<std::string> wheels_for(const std::string& gpu, const Parts& parts) {
+  const bool has_own = parts.contains(gpu);
+  std::vector<std::string> arches;
+  for (const auto& [arch, part] : parts) {
+    const bool serves = std::ranges::any_of(part.selection.gpus, [&](const kb::Gpu& built_for) {
+      return bundler::runs_on(built_for.id, {{gpu}});
+    });
+    if (arch == gpu || (serves && (!has_own || kb::is_generic(arch)))) arches.push_back(arch);
   }
-  const llvm::FileRemover remover(path);
-  kb::AtomicFile file(path.c_str());
-  bundler::write_bundle(contents, threads, file);
-  file.commit(kb::AtomicFile::Durability::unsynced);
-  return std::make_unique<kb::MappedFile>(path.c_str());
+  return arches;
 }
 
-Distribution front_of(const std::vector<std::string>& arches, const Release& release) {
-  Distribution front = {release.name,
-                        "GPU kernels, with an extra for each of " + kb::join(arches, ", ")};
-  front.extra_metadata = "Provides-Extra: all\n";
-  for (const std::string& arch : arches) {
-    const std::string extra = normal_name(arch);
-    front.extra_metadata += fmt::format(
-        "Provides-Extra: {0}\nRequires-Dist: {1}-{0}=={2}; extra == \"{0}\"\n"
-        "Requires-Dist: {1}-{0}=={2}; extra == \"all\"\n",
-        extra, release.name, release.version);
+// pip only warns of an unknown extra, so there is one for every GPU that some wheel serves.
+Distribution front_of(const Parts& parts, const Release& release) {
+  std::set<std::string> gpus;
+  for (const kb::Arch& arch : kb::known_arches()) gpus.emplace(kb::plain_arch(arch.name));
+  Distribution front = {
+      release.name,
+      "GPU kernels, with an extra for each of " + kb::join(parts, ", ", &Parts::value_type::first),
+      "Provides-Extra: all\n"};
+  const auto require = [&](const std::string& arch, const std::string& extra) {
+    front.extra_metadata += fmt::format("Requires-Dist: {}-{}=={}; extra == \"{}\"\n", release.name,
+                                        normal_name(arch), release.version, extra);
+  };
+  for (const std::string& gpu : gpus) {
+    const std::vector<std::string> arches = wheels_for(gpu, parts);
+    if (arches.empty()) continue;
+    front.extra_metadata += "Provides-Extra: " + normal_name(gpu) + "\n";
+    for (const std::string& arch : arches) require(arch, normal_name(gpu));
+    if (parts.contains(gpu)) require(gpu, "all");
   }
   return front;
 }
@@ -189,26 +204,25 @@ std::vector<Wheel> write_split_wheels(const std::string& bundle, const Release& 
   const kb::BundleFile file(bundle);
   kb::verify(file);
   const bundler::Contents whole = bundler::read_contents(bundle);
-  std::map<std::string, std::unique_ptr<kb::MappedFile>> parts;
-  std::vector<std::string> arches;
+  Parts parts;
+  std::string arch_list;
   for (const auto& [arch, selection] : arches_of(file)) {
     bundler::Contents part = whole;
     bundler::prune(part, selection, bundle);
     // Generic code that rows refer to has gone into the wheels of those rows.
     if (part.objects.empty() && part.targets.empty()) continue;
-    parts[arch] = pack(part, threads);
-    arches.push_back(arch);
+    parts[arch] = {selection, std::move(part)};
+    arch_list += arch + "\n";
   }
 
-  const std::string arch_list = kb::join(arches, "\n") + "\n";
-  Distribution front = front_of(arches, release);
+  Distribution front = front_of(parts, release);
   front.data[".arches"] = arch_list;
   std::vector<Wheel> wheels;
   wheels.push_back(write_wheel(front, release));
   for (const auto& [arch, part] : parts) {
     const std::string name = release.name + "-" + normal_name(arch);
-    wheels.push_back(
-        write_wheel_of(part->bytes(), {name, "GPU kernels for " + arch, "", front.data}, release));
+    wheels.push_back(write_wheel_of(bundler::bundle_bytes(part.contents, threads),
+                                    {name, "GPU kernels for " + arch, "", front.data}, release));
   }
   return wheels;
 }

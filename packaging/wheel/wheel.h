@@ -33,7 +33,7 @@ struct Wheel {
 
 // Both verify the bundle first.
 std::vector<Wheel> write_one_wheel(const std::string& bundle, const Release& release);
-// A front wheel with an extra for each arch, and then a wheel for each arch.
+// A front wheel with an extra for each GPU that is served, and then a wheel for each arch.
 std::vector<Wheel> write_split_wheels(const std::string& bundle, const Release& release,
                                       unsigned threads);
 

@@ -1,7 +1,5 @@
 #include "aot/report/coverage.h"
 
-#include <unistd.h>
-
 #include <memory>
 
 #include <fmt/core.h>
@@ -66,12 +64,10 @@ Coverage measure_project(const CoverageFlags& flags) {
       plan_project(flags.project,
                    parse_target_list(flags.project.targets.value_or("all"), "--targets"), {})
           .plan;
-  const fs::path path = fs::temp_directory_path() / fmt::format("aiter-aot-{}.kbundle", getpid());
-  kb::AtomicFile file(path);
-  bundler::write_bundle(plan.contents, 1, file);
-  file.commit(kb::AtomicFile::Durability::unsynced);
-  kb::Bundle bundle({path.string()});
-  fs::remove(path);
+  const std::string bytes = bundler::bundle_bytes(plan.contents, 1);
+  std::vector<std::unique_ptr<kb::BundleFile>> files;
+  files.push_back(std::make_unique<kb::BundleFile>(flags.project.manifest.value_or(""), bytes));
+  kb::Bundle bundle(std::move(files));
   return measure(flags, bundle, plan.contents.targets,
                  [&](const kb::Target& target, const std::string& name) -> std::optional<uint64_t> {
                    const auto object = plan.objects.find({target.arch, name});

@@ -3,6 +3,7 @@
 import base64
 import compileall
 import csv
+import email
 import hashlib
 import shutil
 import subprocess
@@ -10,10 +11,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support.cuda import cubin, needs_cuda
 from support.fake_hip import MI300X, MI355X, FakeHip
 from support.objects import code_object
 from support.programs import Venv, python_module
-from support.serving import PYTHON_PACKAGE, SHAPE, pack
+from support.serving import PYTHON_PACKAGE, SHAPE, build_demo, pack
 
 pytestmark = pytest.mark.unsanitized
 
@@ -99,6 +101,53 @@ def test_features_stay_in_their_archs_wheel_and_out_of_its_name(aot):
     assert generic.name == "demo_kernels_gfx11_generic-1.0-py3-none-any.whl"
     assert part.name == "demo_kernels_gfx942-1.0-py3-none-any.whl"
     assert "2 objects" in aot("verify", aot.write("part.kbundle", bundle_in(part))).stdout
+
+
+def extras_of(front):
+    """For each extra, the arches of the wheels that it requires."""
+    with zipfile.ZipFile(front) as archive:
+        fields = email.message_from_bytes(archive.read("demo_kernels-1.0.dist-info/METADATA"))
+    extras = {name: [] for name in fields.get_all("Provides-Extra")}
+    for requirement in fields.get_all("Requires-Dist"):
+        arch, extra = requirement.removeprefix("demo-kernels-").split("==1.0; extra == ")
+        extras[extra.strip('"')].append(arch)
+    return extras
+
+
+def test_each_gpu_that_generic_code_serves_has_an_extra(aot):
+    arches = ["gfx11-generic", "gfx9-4-generic", "gfx942"]
+    objects = {f"{arch}/k.co": code_object(arch, "k", version=6) for arch in arches}
+    front, *parts = make_wheels(aot, pack(aot, objects), "--split")
+    extras = extras_of(front)
+    assert extras["all"] == arches and len(parts) == 3
+    assert extras["gfx1100"] == extras["gfx1151"] == extras["gfx11-generic"] == ["gfx11-generic"]
+    assert extras["gfx950"] == ["gfx9-4-generic"]
+    assert extras["gfx942"] == ["gfx9-4-generic", "gfx942"]
+    assert not {"gfx90a", "gfx1030", "gfx1201"} & set(extras)
+
+    venv = Venv(aot.folder / "venv")
+    venv.install("--find-links", front.parent, "demo-kernels[gfx1151]")
+    [installed] = venv.packages.rglob("*.kbundle")
+    assert installed.read_bytes() == bundle_in(parts[0])
+
+
+@needs_cuda
+def test_so_has_each_gpu_that_runs_an_older_cubin(aot):
+    objects = {f"{arch}/k.cubin": cubin(arch, "k") for arch in ("sm_80", "sm_89", "sm_100a")}
+    assert extras_of(make_wheels(aot, pack(aot, objects), "--split")[0]) == {
+        "all": ["sm-100", "sm-80", "sm-89"],
+        "sm-80": ["sm-80"],
+        "sm-86": ["sm-80"],
+        "sm-89": ["sm-89"],
+        "sm-100": ["sm-100"],
+    }
+
+
+def test_no_temporary_bundle_is_made_that_a_signal_could_leave_behind(aot):
+    bundle = build_demo(aot)
+    env = {"TMPDIR": aot.write("not a folder", "")}
+    assert len(make_wheels(aot, bundle, "--split", env=env)) == 4
+    assert aot.json("coverage", "aot.toml", "--targets", "gfx942", env=env)["project"] == "demo"
 
 
 @pytest.mark.parametrize(
