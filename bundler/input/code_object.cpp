@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "loader/format/v1/layout.h"
+#include "loader/format/model/header.h"
 #include "loader/gpu/elf_image.h"
 #include "loader/gpu/image.h"
 #include "support/error.h"
@@ -49,7 +49,7 @@ auto with_context(std::string_view context, Read read) try {
 
 Elf64_Ehdr read_header(kb::Bytes bytes) {
   if (bytes.empty()) throw kb::Error("the object is empty");
-  if (bytes.starts_with(kb::Bytes(kb::layout::magic.data(), kb::layout::magic.size()))) {
+  if (kb::has_bundle_magic(bytes)) {
     throw kb::Error("this is a bundle already, which `merge` joins with others");
   }
   if (!bytes.starts_with(ELFMAG)) throw kb::Error("not an ELF file");

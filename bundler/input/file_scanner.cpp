@@ -10,6 +10,7 @@
 #include "bundler/input/code_object.h"
 #include "bundler/input/host_file.h"
 #include "bundler/input/other_code.h"
+#include "loader/format/model/limits.h"
 #include "support/text.h"
 
 namespace bundler {
@@ -144,9 +145,9 @@ class FileScanner {
     std::map<kb::TargetId, kb::Digest> taken;
     for (const OffloadEntry& entry : bundle.entries) {
       if (!is_wanted(entry)) continue;
-      if (entry.size > kb::layout::max_object_size) {
-        throw kb::Error(kb::quote(entry.id), fmt::format("the limit for an object is {} bytes",
-                                                         kb::layout::max_object_size));
+      if (entry.size > kb::max_object_size) {
+        throw kb::Error(kb::quote(entry.id),
+                        fmt::format("the limit for an object is {} bytes", kb::max_object_size));
       }
       const auto read = [spool = spool_, offset = spool_start + entry.offset, size = entry.size] {
         return spool->read(offset, size);
