@@ -104,6 +104,7 @@ def test_a_bad_archive_is_an_error_that_names_the_member(aot):
         (archive(("k.co", code()))[:-100], "the member 'k.co' runs past its end"),
         (archive(("k.co", code()[:-40]), mode="qcS"), "in 'k.co': truncated or damaged ELF"),
         (archive(("k.txt", b"text")), "no member of the archive holds GPU code"),
+        (archive(("k.co", code()), flags=["--format=bsd"])[:69], "runs past its end"),
         (b"!<arch>\nshort", "truncated or damaged archive"),
     ):
         aot.write("libk.a", contents)
