@@ -75,7 +75,7 @@ class Planner {
     }
     read_ops();
     diagnostics_.checkpoint();
-    plan_.contents.project = project_.manifest.name;
+    plan_.contents.project.names = {project_.manifest.name};
     plan_.contents.targets = requested_targets();
     for (const kb::Target& target : plan_.contents.targets) add_listed_objects(target.arch);
     for (const kb::Target& target : plan_.contents.targets) add_target(target);

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "bundler/edit/merge.h"
 #include "support/host/usage_error.h"
 #include "support/text.h"
 
@@ -104,7 +103,8 @@ void keep_shard(Plan& plan, Shard shard) {
     for (auto& [target, table] : op.tables) cutter.cut_table(target.arch, table);
   }
   cutter.cut_jobs();
-  plan.contents.project = bundler::shard_name(plan.contents.project, shard.number, shard.count);
+  plan.contents.project.shard = shard.number;
+  plan.contents.project.shard_count = shard.count;
 }
 
 }  // namespace aot

@@ -6,13 +6,11 @@
 
 #include "bundler/model/precedence.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace bundler {
 namespace {
 
 constexpr size_t most_conflicts_shown = 20;
-constexpr std::string_view shard_mark = ", shard ";
 
 // The first input to hold each thing, and its version of that thing.
 template <typename Key, typename Value>
@@ -24,19 +22,16 @@ bool same_choice(const Row& a, const Row& b) {
          std::tie(*b.choice, b.tuned_cu_count, b.is_shared);
 }
 
-std::set<std::string> whole_projects(const std::set<std::string>& names) {
-  std::set<std::string> projects;
-  for (const std::string& name : names) {
-    const std::string project = name.substr(0, name.rfind(shard_mark));
-    projects.insert(project);
-    if (project == name) continue;
-    const auto count = kb::parse_integer<unsigned>(kb::split(name, "/").back()).value_or(0);
-    for (unsigned number = 1; number <= count; ++number) {
-      const std::string part = shard_name(project, number, count);
-      if (!names.contains(part)) throw kb::Error(kb::quote(part) + " is not among the bundles");
+kb::ProjectId whole_projects(const std::set<kb::ProjectId>& parts) {
+  kb::ProjectId whole;
+  for (kb::ProjectId part : parts) {
+    whole.names.insert(part.names.begin(), part.names.end());
+    for (part.shard = 1; part.shard <= part.shard_count; ++part.shard) {
+      if (!parts.contains(part))
+        throw kb::Error(kb::quote(part.label()) + " is not among the bundles");
     }
   }
-  return projects;
+  return whole;
 }
 
 // A target's table holds all that is for every CU count, also what came from an input that was not
@@ -62,9 +57,7 @@ class Merger {
   void add(const MergeInput& input) {
     input_ = &input;
     const Contents& contents = input.contents;
-    for (const std::string_view project : kb::split(contents.project, "+")) {
-      if (!project.empty()) projects_.emplace(project);
-    }
+    projects_.insert(contents.project);
     merged_.compression = std::max(merged_.compression, contents.compression);
     merged_.targets.insert(contents.targets.begin(), contents.targets.end());
     for (const auto& [name, op] : contents.ops) add_op(name, op);
@@ -78,7 +71,7 @@ class Merger {
     }
     if (conflict_count_ != 0) throw kb::Error("the bundles conflict:" + conflicts_);
     for (auto& [name, op] : merged_.ops) complete_tables(op);
-    merged_.project = kb::join(whole_projects(projects_), "+");
+    merged_.project = whole_projects(projects_);
     return std::move(merged_);
   }
 
@@ -171,7 +164,7 @@ class Merger {
   using TableName = std::pair<std::string, kb::Target>;
 
   Contents merged_ = {.compression = Compression::fast};
-  std::set<std::string> projects_;
+  std::set<kb::ProjectId> projects_;
   const MergeInput* input_ = nullptr;
   FirstSeen<std::string, kb::Schema> schemas_;
   std::map<TableName, std::map<std::vector<KeyCell>, Origin>> rows_;
@@ -188,14 +181,6 @@ Contents merge(const std::vector<MergeInput>& inputs) {
   Merger merger;
   for (const MergeInput& input : inputs) merger.add(input);
   return std::move(merger).finish();
-}
-
-bool is_shard_name(std::string_view project) {
-  return project.find(shard_mark) != std::string_view::npos;
-}
-
-std::string shard_name(const std::string& project, unsigned number, unsigned count) {
-  return fmt::format("{}{}{}/{}", project, shard_mark, number, count);
 }
 
 }  // namespace bundler

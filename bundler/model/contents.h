@@ -13,6 +13,7 @@
 
 #include "bundler/model/compression.h"
 #include "loader/format/model/objects.h"
+#include "loader/format/model/project_id.h"
 #include "loader/format/model/schema.h"
 #include "loader/gpu/target.h"
 #include "support/host/blob.h"
@@ -70,7 +71,7 @@ struct Object {
 };
 
 struct Contents {
-  std::string project;
+  kb::ProjectId project;
   Compression compression = Compression::balanced;
   std::set<kb::Target> targets;  // what the tables are for; a bundle of bare objects has none
   std::map<std::string, Op> ops;

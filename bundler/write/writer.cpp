@@ -126,10 +126,22 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
   for (const kb::Variant& variant : contents.variants) {
     variants.add({index.text(variant.arch), variant.chip, index.name(variant.folder)});
   }
-  GridCells root(layout::Root::count);
-  root.add({index.text(contents.project), static_cast<uint64_t>(contents.compression),
-            index.grid(targets), ops, index.grid(target_ids), objects, frame_grid,
-            index.grid(variants)});
+  const kb::ProjectId& project = contents.project;
+  std::vector<uint64_t> cells = {index.text(project.label()),
+                                 static_cast<uint64_t>(contents.compression),
+                                 index.grid(targets),
+                                 ops,
+                                 index.grid(target_ids),
+                                 objects,
+                                 frame_grid,
+                                 index.grid(variants)};
+  if (project.is_shard() || kb::ProjectId::from_label(project.label()) != project) {
+    GridCells names(layout::Texts::count);
+    for (const std::string& name : project.names) names.add({index.text(name)});
+    cells.insert(cells.end(), {index.grid(names), project.shard, project.shard_count});
+  }
+  GridCells root(cells.size());
+  root.add(cells);
   return index.grid(root);
 }
 

@@ -40,9 +40,10 @@ void print_section(const Lines& lines) {
 
 void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
-  fmt::print("{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
-             tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
-             show_bytes(file.size()), show_bytes(file.index_bytes()), name_of(tables.compression));
+  fmt::print(
+      "{}: {}{}, of which {} are tables and names; {} compression\n", file.path(),
+      tables.project.names.empty() ? "" : "project " + kb::quote(tables.project.label()) + ", ",
+      show_bytes(file.size()), show_bytes(file.index_bytes()), name_of(tables.compression));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
   for (const auto& [target, amount] : summary.by_target) {
@@ -121,7 +122,7 @@ void write_object(Json& json, const bundler::ObjectSummary& object) {
 void write_summary(Json& json, const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   json.attribute("path", json_text(file.path()));
-  json.attribute("project", json_text(tables.project));
+  json.attribute("project", json_text(tables.project.label()));
   json.attribute("format_version", file.version());
   json.attribute("compression", std::string(name_of(tables.compression)));
   json.attribute("bytes", file.size());

@@ -4,7 +4,6 @@
 
 #include "aot/cli/commands/commands.h"
 #include "aot/messages.h"
-#include "bundler/edit/merge.h"
 #include "loader/format/bundle_file.h"
 
 namespace aot {
@@ -20,7 +19,7 @@ Command verify_command() {
           [path] {
             const kb::BundleFile file(*path);
             kb::verify(file);
-            if (bundler::is_shard_name(file.project())) {
+            if (file.project_id().is_shard()) {
               print_warning(*path, "this is one part of a build: " + kb::quote(file.project()));
             }
             fmt::print("{}: sound; {} and {}\n", *path, counted(file.op_names().size(), "op"),

@@ -9,7 +9,6 @@
 #include "aot/cli/flags/write_flags.h"
 #include "aot/messages.h"
 #include "aot/report/output.h"
-#include "bundler/edit/merge.h"
 #include "loader/format/bundle_file.h"
 
 namespace aot {
@@ -54,7 +53,7 @@ void check_size(const Wheel& wheel, uint64_t cap) {
 Exit run_wheel(const WheelFlags& flags) {
   const packaging::Release release = read_release(flags);
   const std::optional<uint64_t> cap = WriteFlags{.max_size = flags.max_size}.size_cap();
-  if (const kb::BundleFile file(flags.path); bundler::is_shard_name(file.project())) {
+  if (const kb::BundleFile file(flags.path); file.project_id().is_shard()) {
     throw kb::Error(flags.path, "this is one part of a build; merge it with the others first");
   }
   const std::vector<Wheel> wheels =

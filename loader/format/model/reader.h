@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "loader/format/model/objects.h"
+#include "loader/format/model/project_id.h"
 #include "loader/format/model/table.h"
 
 namespace kb {
@@ -18,7 +19,8 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   virtual ~Reader() = default;
 
-  virtual std::string_view project() const = 0;
+  virtual std::string_view project() const = 0;  // the label of project_id()
+  virtual ProjectId project_id() const = 0;
   virtual uint64_t compression() const = 0;
   virtual uint64_t index_bytes() const = 0;  // the part of the file that holds tables and names
 

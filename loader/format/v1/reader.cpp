@@ -32,6 +32,25 @@ Header read_header(const std::string& name, Bytes bytes) {
   return header;
 }
 
+ProjectId read_project_id(const Index& index, const Grid& root) {
+  using layout::RootProject;
+  const Grid::Row row = root[0];
+  const std::string_view label = row.text(Root::name);
+  if (root.column_count() < RootProject::count) return ProjectId::from_label(label);
+
+  constexpr const char* mismatch = "its project's fields do not agree with its name";
+  ProjectId id = {.shard = row.at_most(RootProject::shard, UINT32_MAX),
+                  .shard_count = row.at_most(RootProject::shard_count, UINT32_MAX)};
+  uint64_t total = 0;
+  for (const Grid::Row name : row.grid(RootProject::names, layout::Texts::count)) {
+    const auto [stored, is_new] = id.names.emplace(name.text(layout::Texts::text));
+    total += stored->size();
+    if (!is_new || total > label.size()) index.damaged(mismatch);
+  }
+  if (id.shard == 0 || id.shard > id.shard_count || id.label() != label) index.damaged(mismatch);
+  return id;
+}
+
 class GridReader final : public Reader {
  public:
   GridReader(const std::string& name, Bytes bytes)
@@ -43,6 +62,7 @@ class GridReader final : public Reader {
                 header_.frames_checksum) {}
 
   std::string_view project() const override { return root_[0].text(Root::name); }
+  ProjectId project_id() const override { return read_project_id(index_, root_); }
   uint64_t compression() const override { return root_[0][Root::compression]; }
   uint64_t index_bytes() const override { return header_.file_size - header_.index_offset; }
 

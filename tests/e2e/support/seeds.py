@@ -58,7 +58,7 @@ def tables():
 
 
 SEEDS = {
-    "bundle": lambda: [path.read_bytes() for path in GOLDEN.glob("*.kbundle")],
+    "bundle": lambda: [path.read_bytes() for path in sorted(GOLDEN.rglob("*.kbundle"))],
     "offload_bundle": offload_bundles,
     "code_object": code_objects,
     "elf": elf_files,
