@@ -7,6 +7,7 @@
 
 #include "bundler/input/file_scanner.h"
 #include "support/host/parallel.h"
+#include "support/text.h"
 
 namespace bundler {
 namespace {
@@ -30,15 +31,31 @@ void list_folder(const fs::path& folder, const std::string& prefix, std::vector<
   }
 }
 
-void warn_of_link(const fs::path& path, kb::Diagnostics& diagnostics) {
+void warn_of_link(const fs::path& path, std::vector<kb::Error>& warnings) {
   std::error_code error;
   if (!fs::is_symlink(path, error)) return;
   const fs::file_status status = fs::status(path, error);
   if (error) {
-    diagnostics.warning(path, "cannot follow this link: " + error.message());
+    warnings.emplace_back(path, "cannot follow this link: " + error.message());
   } else if (fs::is_directory(status)) {
-    diagnostics.warning(path, "a link to a folder is not followed; name it to pack what it holds");
+    warnings.emplace_back(path,
+                          "a link to a folder is not followed; name it to pack what it holds");
   }
+}
+
+// Diagnostics shows only so many warnings, and every file must still be named.
+void report(const std::vector<kb::Error>& warnings, kb::Diagnostics& diagnostics) {
+  constexpr size_t most_explained = kb::Diagnostics::most_shown - 10;
+  std::vector<std::string_view> others;
+  for (size_t count = 0; const kb::Error& warning : warnings) {
+    if (++count <= most_explained) {
+      diagnostics.report(kb::Severity::warning, warning);
+    } else if (others.empty() || others.back() != warning.place()) {
+      others.push_back(warning.place());
+    }
+  }
+  if (others.empty()) return;
+  diagnostics.warning("", "more is left out of " + kb::join(others, ", ", kb::printable));
 }
 
 }  // namespace
@@ -64,16 +81,17 @@ FoundObjects find_objects(const std::vector<std::string>& inputs, const Selectio
   });
 
   FoundObjects found;
+  std::vector<kb::Error> warnings;
   std::map<std::pair<std::string, kb::TargetId>, std::pair<kb::Digest, const fs::path*>> seen;
   for (size_t i = 0; i < files.size(); ++i) {
     const fs::path& path = files[i].path;
     ScannedFile& scan = scans[i];
-    for (const kb::Error& text : scan.warnings) diagnostics.report(kb::Severity::warning, text);
+    warnings.insert(warnings.end(), scan.warnings.begin(), scan.warnings.end());
     if (scan.holds_code) {
       found.files.push_back(path);
     } else if (scan.warnings.empty()) {
       ++found.other_files;
-      warn_of_link(path, diagnostics);
+      warn_of_link(path, warnings);
     }
     for (Object& object : scan.objects) {
       const auto [first, is_new] =
@@ -87,6 +105,7 @@ FoundObjects find_objects(const std::vector<std::string>& inputs, const Selectio
       if (is_new) found.objects.push_back(std::move(object));
     }
   }
+  report(warnings, diagnostics);
   return found;
 }
 

@@ -82,10 +82,13 @@ bool embeds_code(kb::Bytes bytes) {
   const auto is_compressed = [](kb::Bytes bundle) {
     return contains(bundle.substr(0, 36), "\x28\xb5\x2f\xfd");
   };
+  const auto is_fatbin = [](kb::Bytes fatbin) {
+    return fatbin.substr(4).starts_with("\1\0\x10\0"sv);  // its version and its header's size
+  };
   return any_occurrence(bytes, "\177ELF\2\1\1", is_for_gpu) ||
          any_occurrence(bytes, "__CLANG_OFFLOAD_BUNDLE__", has_entries) ||
          any_occurrence(bytes, "CCOB", is_compressed) ||
-         any_occurrence(bytes, "\x50\xed\x55\xba\1\0\x10\0"sv, [](kb::Bytes) { return true; });
+         any_occurrence(bytes, "\x50\xed\x55\xba", is_fatbin);
 }
 
 // Members are deflated, so it goes by the names in the central directory.

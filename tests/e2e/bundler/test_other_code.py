@@ -170,8 +170,9 @@ def test_files_with_no_gpu_code_are_only_counted(aot):
         "docs.tar": tarred(b"text"),
         "table.csv.gz": gzip.compress(b"M,N\n"),
         "empty": b"",
+        "fatbin-reader.so": host_object({".rodata": b"\x50\xed\x55\xba\0"}),
     }
-    assert pack_beside_an_object(aot, files) == "aiter-aot: note: passed over 6 other files\n"
+    assert pack_beside_an_object(aot, files) == "aiter-aot: note: passed over 7 other files\n"
 
 
 def test_a_link_that_is_not_followed_is_named(aot):
@@ -186,10 +187,11 @@ def test_a_link_that_is_not_followed_is_named(aot):
     assert extracted(aot, "more.kbundle") == {"gfx942/b.co": code(1)}
 
 
-def test_warnings_come_in_the_order_of_the_files(aot):
-    names = [f"in/{number:02}.spv" for number in range(40)]
+def test_every_file_is_named_and_in_order(aot):
+    names = [f"in/{number:02}.spv" for number in range(70)]
     for name in names:
         aot.write(name, b"\3\2\x23\7")
     aot.write("in/a.co", code())
-    warnings = aot("pack", "in", "-j", 8, "-o", "out.kbundle").stderr.splitlines()
-    assert [warning.partition(":")[0] for warning in warnings] == names
+    *warnings, last = aot("pack", "in", "-j", 8, "-o", "out.kbundle").stderr.splitlines()
+    assert [warning.partition(":")[0] for warning in warnings] == names[:40]
+    assert last == f"aiter-aot: warning: more is left out of {', '.join(names[40:])}"
