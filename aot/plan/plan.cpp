@@ -59,7 +59,7 @@ void count_skipped(const Project& project, const ProjectTables& tables, const Ke
 Plan make_plan(const Project& project, const PlanOptions& options, kb::Diagnostics& diagnostics) {
   ObjectPlanner objects(project, options, diagnostics);
   const ProjectTables tables = read_project_tables(project, options, diagnostics);
-  Plan plan = {{.project = project.manifest.name, .targets = tables.resolve(options.targets)}};
+  Plan plan = {{.project = {{project.manifest.name}}, .targets = tables.resolve(options.targets)}};
   for (const kb::Target& target : plan.contents.targets) {
     for (const kb::Variant& variant : project.manifest.variants) {
       if (variant.arch == target.arch) plan.contents.variants.insert(variant);

@@ -47,8 +47,17 @@ struct Frames {
   uint64_t checksum = 0;
 };
 
+struct MemoryFile {
+  std::string bytes;
+
+  void append(kb::Bytes more) { bytes += more; }
+  void write_at(uint64_t offset, kb::Bytes part) { bytes.replace(offset, part.size(), part); }
+  uint64_t size() const { return bytes.size(); }
+};
+
+template <typename File>
 Frames write_frames(const Contents& contents, std::span<const size_t> order, unsigned threads,
-                    kb::AtomicFile& file, WrittenSizes& sizes) {
+                    File& file, WrittenSizes& sizes) {
   Frames frames;
   std::vector<kb::Blob> distinct;
   std::vector<size_t> first_users;
@@ -117,16 +126,27 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
   for (const kb::Variant& variant : contents.variants) {
     variants.add({index.text(variant.arch), variant.chip, index.name(variant.folder)});
   }
-  GridCells root(layout::Root::count);
-  root.add({index.text(contents.project), static_cast<uint64_t>(contents.compression),
-            index.grid(targets), ops, index.grid(target_ids), objects, frame_grid,
-            index.grid(variants)});
+  const kb::ProjectId& project = contents.project;
+  std::vector<uint64_t> cells = {index.text(project.label()),
+                                 static_cast<uint64_t>(contents.compression),
+                                 index.grid(targets),
+                                 ops,
+                                 index.grid(target_ids),
+                                 objects,
+                                 frame_grid,
+                                 index.grid(variants)};
+  if (project.is_shard() || kb::ProjectId::from_label(project.label()) != project) {
+    GridCells names(layout::Texts::count);
+    for (const std::string& name : project.names) names.add({index.text(name)});
+    cells.insert(cells.end(), {index.grid(names), project.shard, project.shard_count});
+  }
+  GridCells root(cells.size());
+  root.add(cells);
   return index.grid(root);
 }
 
-}  // namespace
-
-WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
+template <typename File>
+WrittenSizes write_to(const Contents& contents, unsigned threads, File& file) {
   const std::vector<size_t> order = sort_objects(contents.objects);
   WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
   layout::Header header = {.magic = kb::bundle_magic, .version = layout::version};
@@ -150,6 +170,18 @@ WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::Atomic
   file.write_at(0, header_bytes);
   sizes.header_checksum = kb::header_id(header_bytes);
   return sizes;
+}
+
+}  // namespace
+
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
+  return write_to(contents, threads, file);
+}
+
+std::string bundle_bytes(const Contents& contents, unsigned threads) {
+  MemoryFile file;
+  write_to(contents, threads, file);
+  return std::move(file.bytes);
 }
 
 // The digests stand in for the frames, and the real index says all the rest.

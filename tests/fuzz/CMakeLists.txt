@@ -18,9 +18,11 @@ if(AITER_AOT_SANITIZE)
     target_compile_options(${layer} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   set(parsers tuning/csv/cells.cpp tuning/csv/csv.cpp tuning/csv/record_reader.cpp
-              support/host/text_file.cpp bundler/input/offload_bundle.cpp aot/plan/targets.cpp
-              aot/manifest/pattern.cpp aot/cache/includes.cpp
-              aot/cache/probes.cpp aot/cache/depfile.cpp)
+              support/host/text_file.cpp bundler/input/code_object.cpp
+              bundler/input/file_scanner.cpp bundler/input/host_file.cpp
+              bundler/input/offload_bundle.cpp bundler/input/other_code.cpp aot/plan/targets.cpp
+              aot/manifest/pattern.cpp aot/cache/includes.cpp aot/cache/probes.cpp
+              aot/cache/depfile.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
   set_source_files_properties(${parsers} DIRECTORY ${PROJECT_SOURCE_DIR}
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link

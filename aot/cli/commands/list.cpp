@@ -42,7 +42,7 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   fmt::print(
       "{}: {}{}, of which {} are tables and names; {} compression\n", kb::printable(file.path()),
-      tables.project.empty() ? "" : "project " + kb::quote(tables.project) + ", ",
+      tables.project.names.empty() ? "" : "project " + kb::quote(tables.project.label()) + ", ",
       kb::show_bytes(file.size()), kb::show_bytes(file.index_bytes()), name_of(tables.compression));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
@@ -122,7 +122,7 @@ void write_object(Json& json, const bundler::ObjectSummary& object) {
 void write_summary(Json& json, const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   json.attribute("path", json_text(file.path()));
-  json.attribute("project", json_text(tables.project));
+  json.attribute("project", json_text(tables.project.label()));
   json.attribute("format_version", file.version());
   json.attribute("compression", std::string(name_of(tables.compression)));
   json.attribute("bytes", file.size());

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "bundler/edit/merge.h"
 #include "loader/format/bundle_file.h"
 #include "support/host/amounts.h"
 
@@ -20,7 +19,7 @@ Command verify_command() {
           [path](kb::Diagnostics& diagnostics) {
             const kb::BundleFile file(*path);
             kb::verify(file);
-            if (bundler::is_shard_name(file.project())) {
+            if (file.project_id().is_shard()) {
               diagnostics.warning(*path,
                                   "this is one part of a build: " + kb::quote(file.project()));
             }

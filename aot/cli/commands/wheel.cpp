@@ -7,7 +7,6 @@
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/write_flags.h"
 #include "aot/report/output.h"
-#include "bundler/edit/merge.h"
 #include "bundler/input/reader.h"
 #include "loader/format/bundle_file.h"
 #include "support/host/amounts.h"
@@ -57,7 +56,7 @@ Exit run_wheel(const WheelFlags& flags, kb::Diagnostics& diagnostics) {
   const packaging::Release release = read_release(flags);
   const std::optional<uint64_t> cap = WriteFlags{.max_size = flags.max_size}.size_cap();
   const kb::BundleFile file(flags.path);
-  if (bundler::is_shard_name(file.project())) {
+  if (file.project_id().is_shard()) {
     throw kb::Error(flags.path, "this is one part of a build; merge it with the others first");
   }
   for (const auto& [arch, ops] : bundler::unserved_ops(file)) {

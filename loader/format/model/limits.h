@@ -13,6 +13,7 @@ constexpr uint64_t max_arch_size = 64;
 constexpr uint64_t max_tables = 1024;  // of one op
 constexpr uint64_t max_table_rows = 1U << 24;
 constexpr uint64_t max_key_columns = 32;
+constexpr uint64_t max_config_columns = 1024;
 constexpr uint64_t max_steps = 64;
 constexpr uint64_t max_bands = 256;  // of one step
 
