@@ -4,7 +4,6 @@
 
 #include "aot/cache/inputs.h"
 #include "bundler/write/writer.h"
-#include "loader/format/model/header.h"
 #include "support/checksum.h"
 #include "support/host/files.h"
 
@@ -34,10 +33,10 @@ std::optional<uint64_t> BundleNote::reuse(const std::string& path) const {
   return file.bytes().size();
 }
 
-void BundleNote::remember(const std::string& path, uint64_t header_checksum) const {
+void BundleNote::remember(const std::string& path, const kb::AtomicFile& written) const {
   const kb::MappedFile file(path);
   // Another build may have put its own bundle there since.
-  if (kb::header_id(file.bytes()) != header_checksum) return;
+  if (!written.is_in_place()) return;
   store_.write(Store::EntryKind::notes, id_, summary_of(file.bytes()));
 }
 

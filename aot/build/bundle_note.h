@@ -7,6 +7,7 @@
 
 #include "aot/cache/store.h"
 #include "bundler/model/contents.h"
+#include "support/host/atomic_file.h"
 
 namespace aot {
 
@@ -17,8 +18,8 @@ class BundleNote {
   // If the file holds these contents, touches it and returns its size.
   std::optional<uint64_t> reuse(const std::string& path) const;
 
-  // `header_checksum` is what the writer returned for the bundle that it wrote to `path`.
-  void remember(const std::string& path, uint64_t header_checksum) const;
+  // `written` has been committed to `path`.
+  void remember(const std::string& path, const kb::AtomicFile& written) const;
 
  private:
   const Store& store_;

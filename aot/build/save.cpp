@@ -69,7 +69,7 @@ SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, 
   }
   file.commit();
   try {
-    if (note) note->remember(saved.path, sizes.header_checksum);
+    if (note) note->remember(saved.path, file);
   } catch (const kb::Error& error) {
     diagnostics.report(kb::Severity::warning, error);
   }

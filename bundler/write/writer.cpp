@@ -168,7 +168,6 @@ WrittenSizes write_to(const Contents& contents, unsigned threads, File& file) {
   header.header_checksum =
       kb::checksum(header_bytes.substr(0, offsetof(layout::Header, header_checksum)));
   file.write_at(0, header_bytes);
-  sizes.header_checksum = kb::header_id(header_bytes);
   return sizes;
 }
 

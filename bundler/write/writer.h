@@ -10,7 +10,6 @@ namespace bundler {
 
 struct WrittenSizes {
   uint64_t index = 0;
-  uint64_t header_checksum = 0;  // kb::header_id of the file
   // The size of the frame of each of contents.objects. Equal objects share one, and only the first
   // of them counts it.
   std::vector<uint64_t> frames;

@@ -2,6 +2,7 @@
 
 #include "loader/format/model/header.h"
 #include "loader/format/v1/reader.h"
+#include "support/checksum.h"
 #include "support/error.h"
 #include "support/load.h"
 

@@ -1,6 +1,7 @@
 #include "support/host/atomic_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,6 +83,13 @@ void AtomicFile::commit(Durability durability) {
 
   // The new file is in place either way, and some file systems cannot sync a folder.
   if (synced) fsync(Descriptor(open(folder_of(path_).c_str(), O_RDONLY | O_CLOEXEC)).get());
+}
+
+bool AtomicFile::is_in_place() const {
+  struct stat own{};
+  struct stat there{};
+  return fstat(file_.get(), &own) == 0 && stat(path_.c_str(), &there) == 0 &&
+         own.st_dev == there.st_dev && own.st_ino == there.st_ino;
 }
 
 void write_file(const fs::path& path, Bytes bytes, AtomicFile::Durability durability) {

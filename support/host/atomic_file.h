@@ -25,6 +25,7 @@ class AtomicFile {
   void write_at(uint64_t offset, Bytes bytes);
   uint64_t size() const { return size_; }
   void commit(Durability durability = Durability::synced);
+  bool is_in_place() const;  // it is committed, and nothing has replaced it
 
  private:
   std::filesystem::path path_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "support/checksum.h"
+#include "support/mapped_file.h"
 
 namespace kb {
 
@@ -22,9 +22,5 @@ static_assert(sizeof(CommonHeader) == 64);
 inline bool has_bundle_magic(Bytes bytes) {
   return bytes.starts_with(Bytes(bundle_magic.data(), bundle_magic.size()));
 }
-
-// Tells one written bundle from another by the header, which has the sizes of the file's parts and
-// the checksum of its objects. Two that differ only in a cell may have the same.
-inline uint64_t header_id(Bytes bundle) { return checksum(bundle.substr(0, sizeof(CommonHeader))); }
 
 }  // namespace kb
