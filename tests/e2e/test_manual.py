@@ -147,3 +147,10 @@ def test_the_api_page_names_every_call():
     header = (ROOT / "loader/include/kbundle/kbundle.h").read_text()
     calls = set(re.findall(r"^KB_API .*?(kb_\w+)\(", header, re.MULTILINE))
     assert calls == set(re.findall(r"`(kb_\w+)`", (ROOT / "docs/api.md").read_text()))
+
+
+def test_the_architecture_page_names_files_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`((?:aot|bundler|loader|support|tuning)/[\w/.]+)`", text)
+    assert len(paths) > 40
+    assert [path for path in paths if not (ROOT / path).exists()] == []
