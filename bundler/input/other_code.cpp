@@ -80,7 +80,8 @@ bool embeds_code(kb::Bytes bytes) {
            bundle.substr(25).starts_with("\0\0\0\0\0\0\0"sv);
   };
   const auto is_compressed = [](kb::Bytes bundle) {
-    return contains(bundle.substr(0, 36), "\x28\xb5\x2f\xfd");
+    return contains(bundle.substr(0, 36), "\x28\xb5\x2f\xfd") &&
+           bundle.substr(5).starts_with("\0\1\0"sv);  // a small version, and zstd's number
   };
   const auto is_fatbin = [](kb::Bytes fatbin) {
     return fatbin.substr(4).starts_with("\1\0\x10\0"sv);  // its version and its header's size

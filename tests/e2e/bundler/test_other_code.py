@@ -12,7 +12,7 @@ from support.elf import archive, host_object
 from support.objects import code_object
 from support.offload import ccob, offload_bundle
 from support.packed import extracted
-from support.paths import GOLDEN
+from support.paths import CLI, GOLDEN
 
 SOURCE = """
     struct dim3 { unsigned x, y, z; };
@@ -170,7 +170,7 @@ def test_files_with_no_gpu_code_are_only_counted(aot):
         "docs.tar": tarred(b"text"),
         "table.csv.gz": gzip.compress(b"M,N\n"),
         "empty": b"",
-        "fatbin-reader.so": host_object({".rodata": b"\x50\xed\x55\xba\0"}),
+        "aiter-aot": CLI.read_bytes(),
     }
     assert pack_beside_an_object(aot, files) == "aiter-aot: note: passed over 7 other files\n"
 
