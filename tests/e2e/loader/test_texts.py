@@ -28,8 +28,9 @@ def forge(aot, bundle, old, new):
 
 def test_an_explanation_escapes_the_key(demo):
     text = kbundle.open(demo).op("moe", target="gfx942").explain(8, HOSTILE, True)
-    first, tried, _ = text.split("\n")
+    first, tried, *_ = text.split("\n")
     assert f"dtype={ESCAPED} " in first and f"dtype={ESCAPED} " in tried
+    assert text.replace("\n  ", "").isprintable() and text.count("\n") == 3
 
 
 @forked

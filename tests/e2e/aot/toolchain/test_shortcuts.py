@@ -146,7 +146,8 @@ def test_the_check_passes_on_the_trap(aot):
 def test_the_check_fails_where_a_header_changes_the_code(aot):
     bare_project(aot, 2)
     # As a compiler would that makes other code with a precompiled header.
-    script = 'case "$*" in *-include-pch*scale\\<2*|*scale\\<2*-include-pch*) exec "$@" -g ;; esac; exec "$@"'
+    second_with_pch = "*-include-pch*scale\\<2*|*scale\\<2*-include-pch*"
+    script = f'case "$*" in {second_with_pch}) exec "$@" -g ;; esac; exec "$@"'
     flags = (
         "--targets",
         "gfx942",
