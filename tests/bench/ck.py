@@ -72,14 +72,16 @@ def compare_sample(by_file):
             ours += cpu_seconds(*entry["arguments"][:-1], Path.cwd() / "plain.co", **options)
             assert text_section("plain.co") == text_section(object_of(entry)) != b""
         words = [word for word in entries[0]["arguments"][:-1] if word not in DEVICE_ONLY]
-        arches = ("--offload-arch=gfx942", "--offload-arch=gfx950")
-        theirs += cpu_seconds(*words, Path.cwd() / "plain.o", *arches, **options)
+        # CK's host code uses a macro that Debian's HIP lacks.
+        plain = ("--offload-arch=gfx942", "--offload-arch=gfx950", "-D__hip_assert(x)=")
+        theirs += cpu_seconds(*words, Path.cwd() / "plain.o", *plain, **options)
     return len(sample), sum(map(len, sample)), ours, theirs
 
 
 def offload_bundle_size(entries):
-    targets = [f"hipv4-amdgcn-amd-amdhsa--{arch_of(entry)}" for entry in entries]
-    inputs = [f"--input={object_of(entry)}" for entry in entries]
+    targets = ["host-x86_64-unknown-linux-gnu"]
+    targets += [f"hipv4-amdgcn-amd-amdhsa--{arch_of(entry)}" for entry in entries]
+    inputs = ["--input=/dev/null", *(f"--input={object_of(entry)}" for entry in entries)]
     flags = ("--type=o", "--compress", "--compression-level=19", "--output=unit.ccob")
     run("clang-offload-bundler-22", *flags, "--targets=" + ",".join(targets), *inputs)
     return os.path.getsize("unit.ccob")

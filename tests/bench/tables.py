@@ -113,7 +113,7 @@ def compare_planning(root, folder):
         "Plan the tables and find the objects": whole,
         "Plan the tables alone": alone,
     }.items():
-        report(what, f"{ours:.0f} ms", baseline, f"{reading / ours:.2f}x quicker")
+        report(what, f"{ours:.0f} ms", baseline, f"{ours / reading:.2f}x the time")
     report(
         "Plan ten times the rows", f"{larger:.0f} ms", "the line above", f"{larger / alone:.1f}x"
     )
