@@ -104,8 +104,8 @@ bool Anchors::is_in_project(const std::string& path) const {
 
 Names Anchors::portable(Names words) const {
   for (const auto& [name, folder] : generated) {
-    for (std::string& word : words)
-      word = kb::replaced(word, folder, std::string(anchor_mark) + name);
+    const std::string anchor = std::string(anchor_mark) + name;
+    for (std::string& word : words) word = kb::replaced(word, folder, anchor);
   }
   return words;
 }

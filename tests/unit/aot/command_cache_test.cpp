@@ -30,7 +30,7 @@ aot::Id whole(const aot::CommandKey& key) {
 }  // namespace
 
 TEST_CASE("two jobs have one key only if they are the same job") {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat
   std::map<aot::Id,
            std::tuple<std::string, aot::SourceRecipe, std::optional<std::set<std::string>>>>
       seen;
@@ -71,7 +71,7 @@ TEST_CASE("through any edits, a hit is what the command would write now") {
                                aot::id_of("")};
   folder.write("k.hip", "#include <v.h>");
   folder.write("late/v.h", "0");
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): it must repeat
   size_t hits = 0;
   for (int round = 0; round < 60; ++round) {
     const std::string edited = random() % 2 == 0 ? "early/v.h" : "late/v.h";

@@ -120,6 +120,7 @@ TEST_CASE("tasks that are killed together halve the limit once, and it recovers"
   size_t late = 0;
   size_t most_at_retry = 0;
   std::vector<Task> tasks;
+  tasks.reserve(20);
   for (size_t number = 0; number < 20; ++number) {
     tasks.push_back(log.task(number, 1, [&, number](Attempt) {
       if (number < 8 && log.attempts(number) == 1) {
