@@ -1,7 +1,9 @@
 #pragma once
 
 #include <bit>
+#include <cstdint>
 #include <cstring>
+#include <string_view>
 
 namespace kb {
 
@@ -13,6 +15,16 @@ T load(const char* address) {
   T value;
   std::memcpy(&value, address, sizeof value);
   return value;
+}
+
+// The other way: a field or a record as it is stored.
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+constexpr uint64_t align_up(uint64_t size, uint64_t alignment) {
+  return (size + alignment - 1) / alignment * alignment;
 }
 
 }  // namespace kb

@@ -4,14 +4,12 @@
 
 #include <fmt/core.h>
 #include <kbundle/kbundle.h>
-#include <llvm/Support/Base64.h>
-#include <llvm/Support/SHA256.h>
 #include <re2/re2.h>
 
 #include "bundler/edit/prune.h"
 #include "bundler/input/reader.h"
 #include "bundler/write/writer.h"
-#include "packaging/wheel/zip_writer.h"
+#include "packaging/wheel/wheel_writer.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -44,14 +42,6 @@ struct Part {
 };
 using Parts = std::map<std::string, Part>;  // by arch
 
-std::string record_line(const std::string& path, kb::Bytes contents) {
-  const auto* const bytes = reinterpret_cast<const uint8_t*>(contents.data());
-  std::string digest = llvm::encodeBase64(llvm::SHA256::hash({bytes, contents.size()}));
-  std::erase(digest, '=');
-  return fmt::format("{},sha256={},{}\n", path, replaced(replaced(digest, '+', '-'), '/', '_'),
-                     contents.size());
-}
-
 // Before version 2.3, an extra such as sm-90 was not a valid name.
 std::string metadata(const Distribution& wheel, const Release& release) {
   return fmt::format(
@@ -67,25 +57,19 @@ Wheel write_wheel(const Distribution& wheel, const Release& release) {
   Wheel written = {release.folder / (stem + "-py3-none-any.whl")};
   written.file = std::make_unique<kb::AtomicFile>(written.path);
 
-  ZipWriter zip(*written.file);
-  std::string record;
-  const auto add = [&](const std::string& path, kb::Bytes contents) {
-    zip.add(path, contents);
-    record += record_line(path, contents);
-  };
-  add(package + "/__init__.py",
-      fmt::format("\"\"\"{}.\"\"\"\n\n__version__ = \"{}\"\n", wheel.summary, release.version));
-  for (const auto& [suffix, contents] : wheel.data) {
-    add(fmt::format("{}/{}{}", package, release.name, suffix), contents);
-  }
   const std::string info = stem + ".dist-info/";
-  add(info + "METADATA", metadata(wheel, release));
-  add(info + "WHEEL", fmt::format("Wheel-Version: 1.0\nGenerator: aiter-aot {}\n"
-                                  "Root-Is-Purelib: true\nTag: py3-none-any\n",
-                                  kb_version()));
-  add(info + "entry_points.txt",
-      fmt::format("[kbundle.bundles]\n{} = {}\n", release.name, package));
-  zip.add(info + "RECORD", record + info + "RECORD,,\n");
+  WheelWriter zip(*written.file, info);
+  zip.add(package + "/__init__.py",
+          fmt::format("\"\"\"{}.\"\"\"\n\n__version__ = \"{}\"\n", wheel.summary, release.version));
+  for (const auto& [suffix, contents] : wheel.data) {
+    zip.add(fmt::format("{}/{}{}", package, release.name, suffix), contents);
+  }
+  zip.add(info + "METADATA", metadata(wheel, release));
+  zip.add(info + "WHEEL", fmt::format("Wheel-Version: 1.0\nGenerator: aiter-aot {}\n"
+                                      "Root-Is-Purelib: true\nTag: py3-none-any\n",
+                                      kb_version()));
+  zip.add(info + "entry_points.txt",
+          fmt::format("[kbundle.bundles]\n{} = {}\n", release.name, package));
   zip.finish();
   return written;
 }

@@ -1,8 +1,8 @@
 #include "packaging/wheel/zip_writer.h"
 
 #include <minizip/zip.h>
-#include <sys/stat.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "support/error.h"
@@ -39,15 +39,18 @@ ZipWriter::~ZipWriter() {
   if (zip_ != nullptr) zipClose(zip_, nullptr);
 }
 
-void ZipWriter::add(const std::string& name, kb::Bytes contents) {
+void ZipWriter::add(const std::string& name, kb::Bytes contents, const ZipOptions& options) {
   constexpr uLong made_on_unix = 3 << 8 | 45;
   constexpr uLong first_of_january_1980 = 0x21 << 16;
   const zip_fileinfo info = {.dosDate = first_of_january_1980,
-                             .external_fa = uLong{S_IFREG | 0644} << 16};
-  const int needs_zip64 = contents.size() >= UINT32_MAX ? 1 : 0;
+                             .external_fa = uLong{options.mode} << 16};
+  const int needs_zip64 = contents.size() >= UINT32_MAX - (options.deflate ? 1 << 26 : 0) ? 1 : 0;
+  constexpr uLong utf8_flag = 1 << 11;
+  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
   check(zipOpenNewFileInZip4_64(zip_, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr,
-                                /*method=*/0, /*level=*/0, /*raw=*/0, 0, 0, 0, nullptr, 0,
-                                made_on_unix, 0, needs_zip64) == ZIP_OK);
+                                options.deflate ? Z_DEFLATED : 0, options.deflate ? 6 : 0,
+                                /*raw=*/0, -MAX_WBITS, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY, nullptr,
+                                0, made_on_unix, is_ascii ? 0 : utf8_flag, needs_zip64) == ZIP_OK);
   while (!contents.empty()) {
     const kb::Bytes piece = contents.substr(0, 1 << 30);
     check(zipWriteInFileInZip(zip_, piece.data(), piece.size()) == ZIP_OK);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <exception>
 #include <string>
 
@@ -7,8 +9,13 @@
 
 namespace packaging {
 
-// Writes a zip whose bytes depend only on the names and contents of its members. They are stored
-// and not deflated: a bundle is compressed already, and zlib's output varies with its version.
+struct ZipOptions {
+  unsigned mode = S_IFREG | 0644;
+  bool deflate =
+      false;  // a bundle is compressed already, and zlib's output varies with its version
+};
+
+// Writes a zip whose bytes depend only on what it is given, and not on the time.
 class ZipWriter {
  public:
   explicit ZipWriter(kb::AtomicFile& file);
@@ -16,7 +23,7 @@ class ZipWriter {
   ZipWriter& operator=(const ZipWriter&) = delete;
   ~ZipWriter();
 
-  void add(const std::string& name, kb::Bytes contents);
+  void add(const std::string& name, kb::Bytes contents, const ZipOptions& options = {});
   void finish();
 
  private:

@@ -66,6 +66,10 @@ void AtomicFile::write_at(uint64_t offset, Bytes bytes) {
   size_ = std::max(size_, offset);
 }
 
+void AtomicFile::set_permissions(unsigned permissions) {
+  if (fchmod(file_.get(), permissions) != 0) throw io_error(path_, "set the permissions of");
+}
+
 void AtomicFile::commit(Durability durability) {
   const bool synced = durability == Durability::synced;
   if (synced && fsync(file_.get()) != 0) throw io_error(path_, "write");

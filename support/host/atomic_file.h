@@ -23,6 +23,7 @@ class AtomicFile {
 
   void append(Bytes bytes) { write_at(size_, bytes); }
   void write_at(uint64_t offset, Bytes bytes);
+  void set_permissions(unsigned permissions);
   uint64_t size() const { return size_; }
   void commit(Durability durability = Durability::synced);
   bool is_in_place() const;  // it is committed, and nothing has replaced it

@@ -89,6 +89,13 @@ TemporaryFolder::TemporaryFolder(std::string path) : path_(std::move(path)) {
   if (error) throw io_error(path_, "make the folder");
 }
 
+TemporaryFolder TemporaryFolder::in_system_folder() {
+  const std::string folder = environment("TMPDIR").value_or("/tmp");
+  std::string path = folder + "/aiter-aot-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) throw io_error(folder, "make a temporary folder");
+  return TemporaryFolder(path);
+}
+
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;  // the cache's next sweep or trim tries again
   if (!path_.empty()) std::filesystem::remove_all(path_, ignored);

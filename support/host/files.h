@@ -45,6 +45,7 @@ inline std::string as_path(const std::string& path) {
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(std::string path);
+  static TemporaryFolder in_system_folder();  // in $TMPDIR, and for this user alone
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
