@@ -25,6 +25,9 @@ constexpr uint64_t worker_budget = 2048 * mebibyte;   // all threads' objects an
 
 constexpr int64_t frame_overhead = 32;  // about the least that a frame with one difference takes
 
+// On PyTorch's cubins, this spares most of the decoding of bases, and keeps most of their saving.
+constexpr int64_t decoded_per_saved = 32;
+
 // A decoder would take such a base for a trained dictionary. No code object starts like this.
 constexpr kb::Bytes zstd_dictionary_magic = "\x37\xa4\x30\xec";
 
@@ -58,10 +61,12 @@ unsigned threads_that_fit(std::span<const kb::Blob> objects, unsigned threads) {
 
 class Compressor {
  public:
-  Compressor(std::span<const kb::Blob> objects, const Effort& effort, unsigned threads)
+  Compressor(std::span<const kb::Blob> objects, const Effort& effort, unsigned threads,
+             const OnProgress& progress)
       : objects_(objects),
         effort_(effort),
         threads_(threads),
+        progress_(progress),
         resident_(objects.size()),
         sketches_(objects.size()),
         checksums_(objects.size()),
@@ -76,6 +81,7 @@ class Compressor {
       if (total > resident_budget) break;
     }
     kb::parallel_for(objects_.size(), threads_, [&](size_t object) {
+      report("reading objects", object, objects_.size());
       const Loaded bytes = load(object);
       sketches_[object] = sketch_of(*bytes);
       checksums_[object] = kb::checksum(*bytes);
@@ -89,8 +95,11 @@ class Compressor {
       const auto candidates =
           new_candidates(round == 0 ? effort_.first_candidates : effort_.later_candidates);
       if (round > 0 && std::ranges::all_of(candidates, &std::vector<uint32_t>::empty)) break;
-      kb::parallel_for(objects_.size(), threads_,
-                       [&](size_t object) { price(object, candidates[object]); });
+      kb::parallel_for(objects_.size(), threads_, [&](size_t object) {
+        report("comparing objects", round * objects_.size() + object,
+               effort_.rounds * objects_.size());
+        price(object, candidates[object]);
+      });
       improve_forest(choices_, effort_.limits, forest_);
     }
   }
@@ -103,7 +112,10 @@ class Compressor {
         total += objects_[rest[count++]].size;
       }
       std::vector<std::string> frames(count);
-      kb::parallel_for(count, threads_, [&](size_t i) { frames[i] = final_frame(rest[i]); });
+      kb::parallel_for(count, threads_, [&](size_t i) {
+        report("compressing objects", order.size() - rest.size() + i, order.size());
+        frames[i] = final_frame(rest[i]);
+      });
       for (size_t i = 0; i < count; ++i) {
         write({.object = rest[i],
                .base = forest_[rest[i]].base,
@@ -116,6 +128,10 @@ class Compressor {
 
  private:
   using Loaded = std::shared_ptr<const std::string>;
+
+  void report(std::string_view step, uint64_t done, uint64_t total) const {
+    if (progress_) progress_(step, done, total);
+  }
 
   Loaded load(size_t object) const {
     if (resident_[object]) return resident_[object];
@@ -153,7 +169,8 @@ class Compressor {
       if (prefix->starts_with(zstd_dictionary_magic)) continue;
       const int64_t size = trial(*bytes, *prefix);
       // A base that saves less than this is not worth decoding.
-      if (size < choices.bytes_alone - choices.bytes_alone / 16) {
+      if (size < choices.bytes_alone - choices.bytes_alone / 16 &&
+          effort_.limits.repays(std::ssize(*prefix), choices.bytes_alone - size)) {
         choices.deltas.push_back({base, size});
       }
     }
@@ -175,6 +192,7 @@ class Compressor {
   std::span<const kb::Blob> objects_;
   Effort effort_;
   unsigned threads_;
+  const OnProgress& progress_;
   std::vector<Loaded> resident_;
   std::vector<Sketch> sketches_;
   std::vector<uint64_t> checksums_;
@@ -185,10 +203,15 @@ class Compressor {
 
 }  // namespace
 
-void compress_objects(std::span<const kb::Blob> objects, Compression compression, unsigned threads,
-                      const std::function<void(const Frame&)>& write) {
+void compress_objects(std::span<const kb::Blob> objects, Compression compression, Reading reading,
+                      unsigned threads, const std::function<void(const Frame&)>& write,
+                      const OnProgress& progress) {
   if (objects.empty()) return;
-  Compressor compressor(objects, effort_of(compression), threads_that_fit(objects, threads));
+  Effort effort = effort_of(compression);
+  if (reading == Reading::one_at_a_time && compression != Compression::smallest) {
+    effort.limits.decoded_per_saved = decoded_per_saved;
+  }
+  Compressor compressor(objects, effort, threads_that_fit(objects, threads), progress);
   compressor.survey();
   compressor.choose_bases();
   compressor.encode(write);

@@ -104,17 +104,21 @@ void improve_forest(std::span<const StorageOptions> objects, ChainLimits limits,
   std::ranges::sort(by_level, {}, [&](uint32_t object) { return levels[object]; });
 
   std::vector<int64_t> chain_costs(objects.size());
+  std::vector<int64_t> chain_sizes(objects.size());
   for (const uint32_t object : by_level) {
     const StorageOptions& choices = objects[object];
     const int64_t cost_alone = decode_cost(choices.size, choices.bytes_alone);
     forest[object] = {.level = levels[object], .bytes = choices.bytes_alone};
     chain_costs[object] = cost_alone;
+    chain_sizes[object] = choices.size;
     for (const auto [base, bytes] : choices.deltas) {
       if (levels[base] >= levels[object]) continue;
       const int64_t cost = chain_costs[base] + decode_cost(choices.size, bytes);
       if (cost > limits.slowdown * cost_alone) continue;
+      if (!limits.repays(chain_sizes[base], choices.bytes_alone - bytes)) continue;
       forest[object] = {.base = base, .level = levels[object], .bytes = bytes};
       chain_costs[object] = cost;
+      chain_sizes[object] += chain_sizes[base];
       break;
     }
   }

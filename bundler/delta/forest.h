@@ -24,6 +24,12 @@ struct ChainLimits {
   unsigned depth = 0;
   // The most that decoding an object's whole chain may cost, in decodes of it stored alone.
   int64_t slowdown = 0;
+  // If not 0, the most bytes of bases that may be decoded for each byte that they save an object.
+  int64_t decoded_per_saved = 0;
+
+  bool repays(int64_t decoded, int64_t saved) const {
+    return decoded_per_saved == 0 || decoded <= decoded_per_saved * saved;
+  }
 };
 
 struct Placement {

@@ -73,7 +73,8 @@ struct Object {
 struct Contents {
   kb::ProjectId project;
   Compression compression = Compression::balanced;
-  std::set<kb::Target> targets;  // what the tables are for; a bundle of bare objects has none
+  Reading reading = Reading::any;  // not stored
+  std::set<kb::Target> targets;    // what the tables are for; a bundle of bare objects has none
   std::map<std::string, Op> ops;
   std::vector<Object> objects;  // no two have the same name and target
   std::set<kb::Variant> variants;

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "bundler/delta/compress.h"
 #include "bundler/write/index_writer.h"
 #include "bundler/write/op_writer.h"
 #include "loader/format/v1/layout.h"
@@ -57,7 +56,7 @@ struct MemoryFile {
 
 template <typename File>
 Frames write_frames(const Contents& contents, std::span<const size_t> order, unsigned threads,
-                    File& file, WrittenSizes& sizes) {
+                    File& file, WrittenSizes& sizes, const OnProgress& progress) {
   Frames frames;
   std::vector<kb::Blob> distinct;
   std::vector<size_t> first_users;
@@ -67,7 +66,7 @@ Frames write_frames(const Contents& contents, std::span<const size_t> order, uns
     distinct.push_back(data);
     first_users.push_back(object);
   }
-  compress_objects(distinct, contents.compression, threads, [&](const Frame& frame) {
+  const auto write = [&](const Frame& frame) {
     const uint64_t number = frames.grid.size();
     frames.numbers[distinct[frame.object].digest] = number;
     file.append(frame.bytes);
@@ -76,7 +75,8 @@ Frames write_frames(const Contents& contents, std::span<const size_t> order, uns
                      frame.base ? number - frames.numbers[distinct[*frame.base].digest] : 0,
                      frame.checksum});
     sizes.frames[first_users[frame.object]] = frame.bytes.size();
-  });
+  };
+  compress_objects(distinct, contents.compression, contents.reading, threads, write, progress);
   return frames;
 }
 
@@ -146,14 +146,15 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
 }
 
 template <typename File>
-WrittenSizes write_to(const Contents& contents, unsigned threads, File& file) {
+WrittenSizes write_to(const Contents& contents, unsigned threads, File& file,
+                      const OnProgress& progress) {
   const std::vector<size_t> order = sort_objects(contents.objects);
   WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
   layout::Header header = {.magic = kb::bundle_magic, .version = layout::version};
   const kb::Bytes header_bytes(reinterpret_cast<const char*>(&header), sizeof header);
   file.append(header_bytes);
 
-  const Frames frames = write_frames(contents, order, threads, file, sizes);
+  const Frames frames = write_frames(contents, order, threads, file, sizes, progress);
   header.frames_checksum = frames.checksum;
 
   IndexWriter index;
@@ -173,13 +174,14 @@ WrittenSizes write_to(const Contents& contents, unsigned threads, File& file) {
 
 }  // namespace
 
-WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file) {
-  return write_to(contents, threads, file);
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file,
+                          const OnProgress& progress) {
+  return write_to(contents, threads, file, progress);
 }
 
 std::string bundle_bytes(const Contents& contents, unsigned threads) {
   MemoryFile file;
-  write_to(contents, threads, file);
+  write_to(contents, threads, file, {});
   return std::move(file.bytes);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "bundler/delta/compress.h"
 #include "bundler/model/contents.h"
 #include "support/host/atomic_file.h"
 
@@ -16,7 +17,8 @@ struct WrittenSizes {
 };
 
 // Writes a whole bundle into an empty file, which the caller then commits.
-WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file);
+WrittenSizes write_bundle(const Contents& contents, unsigned threads, kb::AtomicFile& file,
+                          const OnProgress& progress = {});
 
 // The same bundle in memory, for one that is only a step on the way and must leave no file behind.
 std::string bundle_bytes(const Contents& contents, unsigned threads);

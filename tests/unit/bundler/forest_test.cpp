@@ -70,6 +70,23 @@ TEST_CASE("every chain is made of offered deltas, and is within the limits") {
   }
 }
 
+TEST_CASE("a chain is no longer than its saving repays") {
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const Objects objects = random_objects(random);
+    const ChainLimits limits = {.depth = 8, .slowdown = 100, .decoded_per_saved = 1 + seed % 20};
+    const Forest forest = forest_of(objects, limits);
+    for (uint32_t object = 0; object < objects.size(); ++object) {
+      int64_t decoded = 0;
+      for (auto base = forest[object].base; base; base = forest[*base].base) {
+        decoded += objects[*base].size;
+      }
+      CHECK(decoded <= limits.decoded_per_saved * (objects[object].bytes_alone - forest[object].bytes));
+    }
+  }
+}
+
 TEST_CASE("the same objects give the same forest") {
   for (unsigned seed = 0; seed < seeds; ++seed) {
     CAPTURE(seed);
