@@ -10,6 +10,7 @@
 #include "bundler/input/code_object.h"
 #include "bundler/input/host_file.h"
 #include "bundler/input/other_code.h"
+#include "bundler/input/placeholder.h"
 #include "loader/format/model/limits.h"
 #include "support/text.h"
 
@@ -155,6 +156,7 @@ class FileScanner {
       const std::string expanded = bundle.is_compressed ? read() : "";
       const kb::Bytes code =
           bundle.is_compressed ? expanded : bytes.substr(entry.offset, entry.size);
+      if (is_placeholder(code)) continue;
       if (const auto other = is_for_gpu(code) ? "" : other_code_in_file("", code); !other.empty()) {
         leave_out(entry, other);
         continue;

@@ -1,12 +1,14 @@
 #include "bundler/input/offload_bundle.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 #include <new>
 
 #define ZLIB_CONST
 #include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MD5.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -111,8 +113,27 @@ void expand_zlib(kb::Bytes bytes, const Progress& sink) {
   }
 }
 
+std::string zstd_frame(kb::Bytes bytes) {
+  constexpr int level = 12;
+  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
+  const size_t size = ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), level);
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
+  return frame.erase(size);
+}
+
+std::string deflated(kb::Bytes bytes) {
+  uLongf size = compressBound(bytes.size());
+  std::string stream(size, '\0');
+  if (compress(reinterpret_cast<Bytef*>(stream.data()), &size,
+               reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  return stream.erase(size);
+}
+
 struct CompressedHeader {
   void (*expand)(kb::Bytes, const Progress&) = nullptr;
+  uint64_t version = 0;
   uint64_t size = 0;
   uint64_t total_size = 0;  // 0 in version 1, which does not state it
   uint64_t expanded_size = 0;
@@ -128,7 +149,7 @@ CompressedHeader read_compressed_header(kb::Bytes bytes) {
   }
   if (method > 1) throw damaged(fmt::format("it has the unknown compression method {}", method));
   const auto take_size = [&] { return version == 3 ? take<uint64_t>(rest) : take<uint32_t>(rest); };
-  CompressedHeader header = {.expand = method == 0 ? expand_zlib : expand_zstd};
+  CompressedHeader header = {.expand = method == 0 ? expand_zlib : expand_zstd, .version = version};
   if (version > 1) header.total_size = take_size();
   header.expanded_size = take_size();
   header.hash = take<uint64_t>(rest);
@@ -208,25 +229,38 @@ std::map<std::string, std::string> unbundle(kb::Bytes bytes) {
   return objects;
 }
 
+std::string offload_table(std::span<const OffloadEntry> entries) {
+  std::string table(plain_magic);
+  table += kb::bytes_of(uint64_t{entries.size()});
+  for (const OffloadEntry& entry : entries) {
+    table += kb::bytes_of(std::array<uint64_t, 3>{entry.offset, entry.size, entry.id.size()});
+    table += entry.id;
+  }
+  return table;
+}
+
+std::string compress_like(kb::Bytes model, kb::Bytes plain) {
+  constexpr size_t shared_size = 8;  // the magic number, the version and the method
+  const CompressedHeader header = read_compressed_header(model);
+  const std::string payload = header.expand == expand_zlib ? deflated(plain) : zstd_frame(plain);
+  const size_t width = header.version == 3 ? sizeof(uint64_t) : sizeof(uint32_t);
+  std::string bytes(model.substr(0, shared_size));
+  if (header.version > 1) bytes += kb::bytes_of(header.size + payload.size()).substr(0, width);
+  bytes += kb::bytes_of(plain.size()).substr(0, width);
+  bytes += kb::bytes_of(llvm::MD5::hash(llvm::arrayRefFromStringRef(plain)).low());
+  return bytes + payload;
+}
+
 void write_offload_bundle(std::span<const OffloadEntry> entries,
                           const std::function<std::string(size_t)>& read, kb::AtomicFile& file) {
   std::vector<OffloadEntry> placed = {{.id = std::string(host_id)}};
   placed.insert(placed.end(), entries.begin(), entries.end());
-  uint64_t end = plain_magic.size() + sizeof(uint64_t);
-  for (const OffloadEntry& entry : placed) end += 3 * sizeof(uint64_t) + entry.id.size();
-
-  std::string table(plain_magic);
-  const auto append = [&](uint64_t number) {
-    table.append(reinterpret_cast<const char*>(&number), sizeof number);
-  };
-  append(placed.size());
+  uint64_t end = offload_table(placed).size();
   for (OffloadEntry& entry : placed) {
-    entry.offset = (end + entry_alignment - 1) / entry_alignment * entry_alignment;
+    entry.offset = kb::align_up(end, entry_alignment);
     end = entry.offset + entry.size;
-    for (const uint64_t number : {entry.offset, entry.size, entry.id.size()}) append(number);
-    table += entry.id;
   }
-  file.append(table);
+  file.append(offload_table(placed));
   for (size_t i = 0; i < entries.size(); ++i) file.write_at(placed[i + 1].offset, read(i));
 }
 

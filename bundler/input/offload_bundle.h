@@ -53,6 +53,13 @@ OffloadBundle read_offload_bundle(kb::Bytes bytes, ExpansionBudget& budget,
 // The gfx objects, by their IDs, of a bundle that fits in memory, as `hipcc --genco` writes them.
 std::map<std::string, std::string> unbundle(kb::Bytes bytes);
 
+// The start of a plain bundle whose entries lie at these offsets.
+std::string offload_table(std::span<const OffloadEntry> entries);
+
+// A plain bundle, compressed by the method of `model` and with its version of the header, so that
+// any runtime that reads the one reads the other.
+std::string compress_like(kb::Bytes model, kb::Bytes plain);
+
 // Writes a plain bundle with an empty host entry first, as HIP expects. Each entry has its ID and
 // size set, and `read` gives the bytes of the one at a position.
 void write_offload_bundle(std::span<const OffloadEntry> entries,

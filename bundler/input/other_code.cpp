@@ -150,6 +150,9 @@ std::vector<std::string_view> other_code_in_host(kb::Bytes bytes,
   for (const Form& form : section_forms) {
     if (has_section(sections, form.prefix)) found.push_back(form.description);
   }
+  if (has_section(sections, ".note.kbslim")) {
+    found.emplace_back("the code that slim has moved to a bundle");
+  }
   if (refers_to_kpack(sections)) {
     found.emplace_back("the kpack archives that its HIPK wrappers point to");
   }
