@@ -16,6 +16,10 @@ if(NOT AITER_AOT_TOOLS)
   return()
 endif()
 
+# libkbslim is the loader and these.
+add_shim_layer(shim/note USES loader/gpu)
+add_shim_layer(shim/runtime USES shim/note loader/runtime)
+
 add_layer(support/host USES support LINKS llvm_object fmt::fmt Threads::Threads)
 
 add_layer(tuning/csv USES support/host loader/format/model LINKS csv_parser)

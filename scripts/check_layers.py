@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYER = re.compile(r"^add_(?:loader_)?layer\((\S+?)(?: USES ([^)]*?))?(?: LINKS [^)]*)?\)", re.M)
+LAYER = re.compile(r"^add_\w*layer\((\S+?)(?: USES ([^)]*?))?(?: LINKS [^)]*)?\)", re.M)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.*)/[^/]*[">]')
 # The public header is the loader's, though it lies in a folder of its own.
 ALIASES = {"kbundle": "loader/gpu"}

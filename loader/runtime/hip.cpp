@@ -172,12 +172,11 @@ class Hip final : public Runtime {
     // From HIP 6 the plain name still fills the old layout.
     const bool is_new = get_properties_r0600_.address != nullptr;
     const PropertyLayout& offsets = is_new ? layout_from_hip_6 : layout_of_hip_5;
-    alignas(8) std::array<char, 4096> properties{};
-    call(KB_NO_DEVICE, is_new ? get_properties_r0600_ : get_properties_, properties.data(), device);
-    const auto number = [&](size_t offset) { return load<uint32_t>(&properties[offset]); };
-    properties[offsets.arch_name + 255] = '\0';
+    HipProperties properties{};
+    call(KB_NO_DEVICE, is_new ? get_properties_r0600_ : get_properties_, &properties, device);
+    const auto number = [&](size_t offset) { return load<uint32_t>(&properties.bytes[offset]); };
 
-    Gpu gpu = {.id = parse_device_name(&properties[offsets.arch_name])};
+    Gpu gpu = {.id = properties.target_id(!is_new)};
     // The usual count shrinks under a CU mask. The physical one is what tables are tuned for.
     const int physical = attribute(physical_multiprocessors_attribute, device);
     gpu.cu_count = physical > 0 ? physical : number(offsets.multiprocessors);
@@ -217,6 +216,11 @@ class Hip final : public Runtime {
 };
 
 }  // namespace
+
+TargetId HipProperties::target_id(bool has_hip_5_layout) const {
+  const Bytes name(&bytes[(has_hip_5_layout ? layout_of_hip_5 : layout_from_hip_6).arch_name], 255);
+  return parse_device_name(name.substr(0, name.find('\0')));
+}
 
 std::unique_ptr<Runtime> open_hip() { return std::make_unique<Hip>(); }
 
