@@ -42,7 +42,7 @@ def test_any_other_host_is_told_what_it_needs_and_keeps_its_sources(aot, mirror,
     assert (sources.read_text() if sources.exists() else None) == old
 
 
-PINS = "hip-runtime-amd==6.3.3 rocm-comgr==6.3.3 rocr-runtime==6.3.3"
+PINS = "hip-runtime-amd==6.3.3 rocm-comgr==6.3.3 rocr-runtime==6.3.3 patchelf==0.19.2"
 
 # It fails while the file "offline" exists, after it has begun the environment.
 MICROMAMBA = """#!/bin/sh

@@ -11,6 +11,7 @@ Command lookup_command();
 Command coverage_command();
 Command tune_command();
 Command pack_command();
+Command slim_command();
 Command extract_command();
 Command list_command();
 Command verify_command();

@@ -14,11 +14,15 @@ std::optional<uint64_t> WriteFlags::size_cap() const {
   return kb::parse_size("--max-size", *max_size);
 }
 
+Option compression_option(WriteFlags& flags) {
+  return {.names = "--compression",
+          .value = &flags.compression,
+          .help = "How hard to pack: balanced, unless an input bundle says otherwise",
+          .choices = {"fast", "balanced", "smallest"}};
+}
+
 std::vector<Option> write_flags(WriteFlags& flags) {
-  return {{.names = "--compression",
-           .value = &flags.compression,
-           .help = "How hard to pack: balanced, unless an input bundle says otherwise",
-           .choices = {"fast", "balanced", "smallest"}},
+  return {compression_option(flags),
           {.names = "--max-size",
            .value = &flags.max_size,
            .help = "Fail, with a breakdown, if the bundle would be larger: 2.4MB, 2GiB",

@@ -15,7 +15,9 @@ struct WriteFlags {
   SaveOptions to_options(std::string path, unsigned threads) const;
 };
 
-// --compression and --max-size.
+Option compression_option(WriteFlags& flags);
+
+// That, and --max-size.
 std::vector<Option> write_flags(WriteFlags& flags);
 
 // The flags of pack, prune and merge, whose output is a bundle that the user names.
