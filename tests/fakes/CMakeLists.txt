@@ -20,6 +20,12 @@ target_link_libraries(fake_cuda PRIVATE fake_compute llvm_object)
 target_link_options(fake_cuda PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/fake_cuda.map)
 
+add_library(fake_cudart SHARED fake_cudart.c)
+add_library(fake_cudart_static STATIC fake_cudart.c)
+set_target_properties(fake_cudart_static PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                    C_VISIBILITY_PRESET hidden)
+
+add_library(running_hip_7 MODULE running_hip_7.c)
 add_library(failing_disk MODULE failing_disk.c)
 
 add_subdirectory(hsa)

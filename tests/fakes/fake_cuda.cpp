@@ -4,7 +4,9 @@
 //   FAKE_CUDA_DEVICES  "90,132;80,108": the compute capability and SM count of each
 //   FAKE_CUDA_VERSION  such as 13000
 //   FAKE_CUDA_LOG      a file that gets a line when it is opened, and for each start, context,
-//                      load, unload and launch
+//                      load, unload, library and launch
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
@@ -126,9 +128,49 @@ int load(Module** out, const char* image) {
   return give(out, module);
 }
 
+// The entry of a fatbin that the driver would take: the newest cubin that runs, or else PTX.
+std::string choose_entry(const char* fatbin) {
+  const auto field = [](const char* at) { return *reinterpret_cast<const uint32_t*>(at); };
+  const char* const end = fatbin + 16 + field(fatbin + 8);
+  std::string best;
+  int best_rank = 0;
+  for (const char* entry = fatbin + 16; entry < end; entry += field(entry + 4) + field(entry + 8)) {
+    const int built = static_cast<int>(field(entry + 28));
+    const bool is_cubin = *entry == 2;
+    const bool is_specific = (field(entry + 40) & 0x10'0000) != 0;
+    const int rank = (is_cubin ? 1000 : 0) + 2 * built + (is_specific ? 1 : 0);
+    if (built > current->capability || (is_cubin && built / 10 != current->capability / 10) ||
+        (is_specific && built != current->capability) || rank < best_rank) {
+      continue;
+    }
+    best_rank = rank;
+    best.assign(entry, field(entry + 4) + field(entry + 8));
+  }
+  return best;
+}
+
 }  // namespace
 
 extern "C" {
+
+// The entry goes into the log as it is, so that a test can compare it with the fat file's.
+int cuLibraryLoadData(void** /*library*/, const char* code) {
+  if (current == nullptr) return context_status();
+  const bool is_wrapper = llvm::StringRef(code, 4) == "\xb1\x43\x62\x46";
+  const char* const fatbin = is_wrapper ? reinterpret_cast<const char* const*>(code)[1] : code;
+  if (llvm::StringRef(fatbin, 4) != "\x50\xed\x55\xba") return invalid_image;
+  const std::string entry = choose_entry(fatbin);
+  if (entry.empty()) return no_binary_for_gpu;
+  record("library device=" + to_string(current->number) + " entry=" + llvm::toHex(entry));
+  return success;
+}
+
+int cuGetProcAddress_v2(const char* name, void** out) {
+  Dl_info self;
+  dladdr(&is_started, &self);
+  *out = dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+  return *out != nullptr ? success : not_found;
+}
 
 int cuDriverGetVersion(int* out) { return give(out, version); }
 

@@ -70,7 +70,8 @@ bool runs_on(const Image& image, const std::string& device) {
   const std::map<std::string, std::set<uint32_t>> machines = {
       {"gfx908", {0x30}},        {"gfx90a", {0x3f}},        {"gfx942", {0x4c, 0x5f}},
       {"gfx950", {0x4f, 0x5f}},  {"gfx1100", {0x41, 0x54}}, {"gfx1151", {0x4a, 0x54}},
-      {"gfx1201", {0x4e, 0x59}}, {"gfx1250", {0x49}},       {"gfx1030", {0x36, 0x53}}};
+      {"gfx1201", {0x4e, 0x59}}, {"gfx1250", {0x49}},       {"gfx1030", {0x36, 0x53}},
+      {"gfx1035", {0x3d, 0x53}}};
   const auto arch = machines.find(device.substr(0, device.find(':')));
   if (arch == machines.end() || !arch->second.contains(image.flags & 0xff)) return false;
   const auto agrees = [&](const std::string& feature, uint32_t setting) {

@@ -84,6 +84,7 @@ hsa_status_t describe_gpu(size_t index, int attribute, void* out) {
     case HSA_AMD_AGENT_INFO_HDP_FLUSH:
       return answer(out, hsa_amd_hdp_flush_t{&flush_registers.front(), &flush_registers.back()});
     case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES:
+      return answer(out, true);
     case HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS:
       return answer(out, false);
     case agent_memory_available:

@@ -62,6 +62,15 @@ void copy_segments(const std::string& elf, Executable& executable) {
   }
 }
 
+bool is_relocated_by(const std::string& elf, std::span<const Elf64_Shdr> sections, size_t symbol) {
+  return std::ranges::any_of(sections, [&](const Elf64_Shdr& section) {
+    if (section.sh_type != SHT_RELA) return false;
+    return std::ranges::any_of(
+        table<Elf64_Rela>(elf, section.sh_offset, section.sh_size / sizeof(Elf64_Rela)),
+        [&](const Elf64_Rela& relocation) { return ELF64_R_SYM(relocation.r_info) == symbol; });
+  });
+}
+
 // False if the object needs a symbol that it does not define.
 bool read_symbols(const std::string& elf, Executable& executable) {
   const Elf64_Ehdr& header = table<Elf64_Ehdr>(elf, 0, 1).front();
@@ -70,9 +79,11 @@ bool read_symbols(const std::string& elf, Executable& executable) {
     if (section.sh_type != SHT_DYNSYM) continue;
     const char* const names = elf.data() + sections[section.sh_link].sh_offset;
     const size_t count = section.sh_size / sizeof(Elf64_Sym);
-    for (const Elf64_Sym& symbol : table<Elf64_Sym>(elf, section.sh_offset, count).subspan(1)) {
-      if (symbol.st_shndx == SHN_UNDEF) return false;
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT) continue;
+    const auto symbols = table<Elf64_Sym>(elf, section.sh_offset, count);
+    for (const Elf64_Sym& symbol : symbols.subspan(1)) {
+      const bool is_defined = symbol.st_shndx != SHN_UNDEF;
+      if (!is_defined && is_relocated_by(elf, sections, &symbol - symbols.data())) return false;
+      if (!is_defined || ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT) continue;
       const bool is_constant = symbol.st_shndx >= sections.size() ||
                                (sections[symbol.st_shndx].sh_flags & SHF_WRITE) == 0;
       executable.symbols.push_back({names + symbol.st_name,
@@ -109,6 +120,7 @@ using namespace fake::hsa;
 // Like the real reader, it does not copy the bytes.
 hsa_status_t hsa_code_object_reader_create_from_memory(const void* bytes, size_t size,
                                                        hsa_code_object_reader_t* out) {
+  if (bytes == nullptr || size == 0) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   *out = {handle_of(new std::string_view(static_cast<const char*>(bytes), size))};
   return HSA_STATUS_SUCCESS;
 }
@@ -138,6 +150,7 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle, hsa_
   }
   copy_segments(image->bytes, loaded);
   if (!read_symbols(image->bytes, loaded)) return HSA_STATUS_ERROR_VARIABLE_UNDEFINED;
+  if (loaded.memory.empty()) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
   loaded.is_hips_own = std::ranges::any_of(loaded.symbols, [](const Symbol& symbol) {
     return symbol.name.starts_with("__amd_rocclr_");
   });

@@ -115,6 +115,14 @@ hsa_status_t hsa_amd_memory_pool_free(void* pages) {
   return HSA_STATUS_SUCCESS;
 }
 
+// HIP asks only about addresses that it did not allocate.
+hsa_status_t hsa_amd_pointer_info(const void* /*address*/, hsa_amd_pointer_info_t* info,
+                                  void* (* /*allocate*/)(size_t), uint32_t* /*count*/,
+                                  hsa_agent_t** /*agents*/) {
+  info->type = HSA_EXT_POINTER_TYPE_UNKNOWN;
+  return HSA_STATUS_SUCCESS;
+}
+
 hsa_status_t hsa_amd_agents_allow_access(uint32_t /*count*/, const hsa_agent_t* /*agents*/,
                                          const uint32_t* /*flags*/, const void* /*pages*/) {
   return HSA_STATUS_SUCCESS;

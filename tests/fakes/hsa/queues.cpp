@@ -111,6 +111,18 @@ hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t* /*queue*/, int 
   return HSA_STATUS_SUCCESS;
 }
 
+hsa_status_t hsa_amd_profiling_async_copy_enable(bool /*enable*/) { return HSA_STATUS_SUCCESS; }
+
+hsa_status_t hsa_amd_profiling_get_dispatch_time(hsa_agent_t /*agent*/, hsa_signal_t /*signal*/,
+                                                 hsa_amd_profiling_dispatch_time_t* time) {
+  return answer(time, hsa_amd_profiling_dispatch_time_t{1, 1});
+}
+
+hsa_status_t hsa_amd_profiling_get_async_copy_time(hsa_signal_t /*signal*/,
+                                                   hsa_amd_profiling_async_copy_time_t* time) {
+  return answer(time, hsa_amd_profiling_async_copy_time_t{1, 1});
+}
+
 // A mask changes which CUs run a kernel, and here none does.
 hsa_status_t hsa_amd_queue_cu_set_mask(const hsa_queue_t* /*queue*/, uint32_t /*bits*/,
                                        const uint32_t* /*mask*/) {
