@@ -8,7 +8,7 @@ from support.programs import run
 from support.seeds import SEEDS
 
 FUZZ = PROGRAMS / "fuzz"
-# No input has more than 64 kB, so to reach one of these is a finding.
+# No input has more than 100 kB, so to reach one of these is a finding.
 CAPS = ("-rss_limit_mb=1024", "-malloc_limit_mb=512", "-timeout=10")
 
 
@@ -22,7 +22,7 @@ def test_the_fuzzer_finds_nothing(target, tmp_path):
     if seconds := os.environ.get("FUZZ_SECONDS"):
         flags.append(f"-max_total_time={seconds}")
     else:
-        flags += ["-seed=1", f"-runs={300 if target == 'bundle' else 5000}"]
+        flags += ["-seed=1", f"-runs={300 if target in ('bundle', 'slim') else 5000}"]
     output = run(FUZZ, f"--target={target}", *flags, tmp_path, cwd=tmp_path)
     assert "DONE" in output
     print(*output.splitlines()[-1:])  # how many inputs, which -rP shows

@@ -151,6 +151,6 @@ def test_the_api_page_names_every_call():
 
 def test_the_architecture_page_names_files_that_exist():
     text = (ROOT / "docs/architecture.md").read_text()
-    paths = re.findall(r"`((?:aot|bundler|loader|support|tuning)/[\w/.]+)`", text)
+    paths = re.findall(r"`((?:aot|bundler|loader|shim|slim|support|tuning)/[\w/.]+)`", text)
     assert len(paths) > 40
     assert [path for path in paths if not (ROOT / path).exists()] == []

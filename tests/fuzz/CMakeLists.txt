@@ -10,7 +10,7 @@ target_link_libraries(starve PRIVATE bundle_probe)
 target_link_options(starve PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_Znam)
 
 add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
-target_link_libraries(fuzz PRIVATE bundle_probe aot_build)
+target_link_libraries(fuzz PRIVATE bundle_probe aot_build slim_library)
 
 if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
@@ -24,6 +24,10 @@ if(AITER_AOT_SANITIZE)
               aot/manifest/pattern.cpp aot/cache/includes.cpp aot/cache/probes.cpp
               aot/cache/depfile.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
+  foreach(folder analysis code elf library)
+    file(GLOB sources ${PROJECT_SOURCE_DIR}/slim/${folder}/*.cpp)
+    list(APPEND parsers ${sources})
+  endforeach()
   set_source_files_properties(${parsers} DIRECTORY ${PROJECT_SOURCE_DIR}
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link
                                          SKIP_PRECOMPILE_HEADERS ON)

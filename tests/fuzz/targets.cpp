@@ -3,6 +3,8 @@
 #include "aot/plan/targets.h"
 
 #include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -22,6 +24,8 @@
 #include "bundler/input/offload_bundle.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
+#include "slim/library/slim_file.h"
+#include "support/checksum.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "tests/fuzz/forgery.h"
@@ -254,6 +258,22 @@ void fuzz_depfile(kb::Bytes bytes) {
   aot::Pattern(bytes, aot::Pattern::Use::text, "aot.toml").fill([](auto& name) { return name; });
 }
 
+void fuzz_slim(kb::Bytes bytes) {
+  static const int file = memfd_create("library", 0);
+  require(ftruncate(file, 0) == 0 && pwrite(file, std::to_address(bytes.begin()), bytes.size(), 0) == std::ssize(bytes),
+          "the input is in a file");
+  attempt([&] { slim::note_of(bytes); });
+  for (const auto mode : {slim::ModeFlag::automatic, slim::ModeFlag::prune}) {
+    const slim::Request request = {{{{"gfx90a"}}, {{"sm_90"}}}, mode};
+    auto plan = slim::plan_file("/proc/self/fd/" + std::to_string(file), request, {});
+    if (!plan) return;
+    slim::SlimFile(std::move(*plan), "k").write({.folders = {"."}}, [&](uint64_t offset, kb::Bytes part) {
+      require(offset + part.size() < 1000 * bytes.size(), "the output is bounded by the input");
+      kb::checksum(part);
+    });
+  }
+}
+
 void (*target)(kb::Bytes) = nullptr;
 
 }  // namespace
@@ -267,6 +287,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
       {"--target=csv", fuzz_csv},
       {"--target=target_list", fuzz_target_list},
       {"--target=depfile", fuzz_depfile},
+      {"--target=slim", fuzz_slim},
       {"--target=elf", fuzz_elf},
       {"--target=kernel_metadata", fuzz_kernel_metadata}};
   require(*count > 1 && targets.contains((*arguments)[1]), "the first argument names a target");

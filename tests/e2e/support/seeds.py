@@ -2,6 +2,7 @@
 
 import shutil
 
+from . import fat
 from .cuda import cubin
 from .elf import archive, host_object, metadata_of
 from .objects import code_object
@@ -29,17 +30,36 @@ def code_objects():
 
 def elf_files():
     code = code_object("gfx90a:xnack+", "a", version=4)
-    fat = host_object({".hip_fatbin": ccob(offload_bundle({"gfx90a:xnack+": code}), 3)})
+    with_code = host_object({".hip_fatbin": ccob(offload_bundle({"gfx90a:xnack+": code}), 3)})
     kpacked = host_object({".hip_fatbin": 64, ".hipFatBinSegment": b"HIPK", ".nv_fatbin": b"x"})
-    members = ("a/k.o", fat), ("b/k.o", kpacked), ("a name that is too long for its header", code)
+    members = (
+        ("a/k.o", with_code),
+        ("b/k.o", kpacked),
+        ("a name that is too long for its header", code),
+    )
     return [
         *code_objects(),
-        fat,
+        with_code,
         kpacked,
         host_object({".rodata": code}),
         *(archive(*members, flags=[f"--format={kind}"]) for kind in ("gnu", "bsd")),
         b"PK\3\4PK\1\2" + bytes(24) + b"\7\0" + bytes(16) + b"k.so.10",
     ]
+
+
+def fat_libraries():
+    """Small ones, so that most changes fall on something that is read."""
+    small = ("-s", "-Wl,-z,noseparate-code,-z,norelro")
+    objects = [[fat.hip_object(fat.FIRST_COPY, *flags)] for flags in ([], ["--offload-compress"])]
+    objects.append([fat.hip_object(fat.MANAGED, arches=["gfx1030"])])
+    if shutil.which("nvcc"):
+        flags = (
+            "-DNO_MEMORY",
+            *fat.gencode("sm_80", "sm_90", "compute_80"),
+            "-Xfatbin=-compress-all",
+        )
+        objects.append([fat.cuda_object(fat.FIRST_COPY, *flags)])
+    return [fat.made("seed.so", "g++", "-shared", *small, *each).read_bytes() for each in objects]
 
 
 def kernel_metadata():
@@ -63,6 +83,7 @@ SEEDS = {
     "code_object": code_objects,
     "elf": elf_files,
     "kernel_metadata": kernel_metadata,
+    "slim": fat_libraries,
     "csv": tables,
     "target_list": lambda: [
         b"gfx942:304; GFX950 ,sm_90:132,all",
