@@ -84,7 +84,9 @@ bool embeds_code(kb::Bytes bytes) {
            bundle.substr(5).starts_with("\0\1\0"sv);  // a small version, and zstd's number
   };
   const auto is_fatbin = [](kb::Bytes fatbin) {
-    return fatbin.substr(4).starts_with("\1\0\x10\0"sv);  // its version and its header's size
+    // Its version and its header's size, and the version of its first entry.
+    return fatbin.substr(4).starts_with("\1\0\x10\0"sv) && fatbin.size() > 20 &&
+           fatbin.substr(17).starts_with("\0\1\1"sv);
   };
   return any_occurrence(bytes, "\177ELF\2\1\1", is_for_gpu) ||
          any_occurrence(bytes, "__CLANG_OFFLOAD_BUNDLE__", has_entries) ||
