@@ -260,17 +260,19 @@ void fuzz_depfile(kb::Bytes bytes) {
 
 void fuzz_slim(kb::Bytes bytes) {
   static const int file = memfd_create("library", 0);
-  require(ftruncate(file, 0) == 0 && pwrite(file, std::to_address(bytes.begin()), bytes.size(), 0) == std::ssize(bytes),
+  require(ftruncate(file, 0) == 0 &&
+              pwrite(file, std::to_address(bytes.begin()), bytes.size(), 0) == std::ssize(bytes),
           "the input is in a file");
   attempt([&] { slim::note_of(bytes); });
   for (const auto mode : {slim::ModeFlag::automatic, slim::ModeFlag::prune}) {
     const slim::Request request = {{{{"gfx90a"}}, {{"sm_90"}}}, mode};
     auto plan = slim::plan_file("/proc/self/fd/" + std::to_string(file), request, {});
     if (!plan) return;
-    slim::SlimFile(std::move(*plan), "k").write({.folders = {"."}}, [&](uint64_t offset, kb::Bytes part) {
-      require(offset + part.size() < 1000 * bytes.size(), "the output is bounded by the input");
-      kb::checksum(part);
-    });
+    slim::SlimFile(std::move(*plan), "k")
+        .write({.folders = {"."}}, [&](uint64_t offset, kb::Bytes part) {
+          require(offset + part.size() < 1000 * bytes.size(), "the output is bounded by the input");
+          kb::checksum(part);
+        });
   }
 }
 

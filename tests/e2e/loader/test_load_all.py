@@ -4,7 +4,7 @@ import struct
 
 import kbundle
 import pytest
-from support.load_all import SHT_DYNSYM, load_all, sections
+from support.load_all import load_all
 from support.objects import code_object
 from support.paths import ROOT
 from support.programs import python_module
@@ -88,15 +88,14 @@ def test_each_target_loads_every_kernel_of_its_own_objects(aot):
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
 def test_an_object_that_hip_refuses_is_named(aot, arch, capfd):
-    # Its first symbol is made undefined, as that of a function that was never linked in is.
+    # With no program headers, it has nothing to load.
     image = bytearray(code_object(arch, "k"))
-    start = next(start for kind, start, *_ in sections(image) if kind == SHT_DYNSYM)
-    struct.pack_into("<H", image, start + 24 + 6, 0)
-    path = pack(aot, {"a/good.co": code_object(arch, "k"), "a/unlinked.co": bytes(image)})
+    struct.pack_into("<H", image, 0x38, 0)
+    path = pack(aot, {"a/good.co": code_object(arch, "k"), "a/hollow.co": bytes(image)})
     with pytest.raises(AssertionError, match="child process failed"):
         load_all(path)
     message = capfd.readouterr().err
-    assert "unlinked.co" in message and "hipModuleLoadData failed" in message
+    assert "hollow.co" in message and "hipModuleLoadData failed" in message
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", pytest.fail), ("", pytest.skip)])

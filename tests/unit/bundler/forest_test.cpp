@@ -82,7 +82,8 @@ TEST_CASE("a chain is no longer than its saving repays") {
       for (auto base = forest[object].base; base; base = forest[*base].base) {
         decoded += objects[*base].size;
       }
-      CHECK(decoded <= limits.decoded_per_saved * (objects[object].bytes_alone - forest[object].bytes));
+      CHECK(decoded <=
+            limits.decoded_per_saved * (objects[object].bytes_alone - forest[object].bytes));
     }
   }
 }
