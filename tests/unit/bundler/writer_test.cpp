@@ -1,4 +1,4 @@
-// The limits that are too large to reach through files.
+// What cannot be reached through files: the largest limits, and progress in a short run.
 #include "bundler/write/writer.h"
 
 #include <doctest/doctest.h>
@@ -24,6 +24,20 @@ TEST_CASE("a table may have 16,777,216 rows") {
   CHECK_THROWS_WITH_AS(bundler::fingerprint(contents),
                        doctest::Contains("16777217 rows for gfx942:304, and the limit is 16777216"),
                        kb::Error);
+}
+
+TEST_CASE("each step of compressing says how far it is") {
+  const std::string text(4096, 'a');
+  const std::vector objects = {kb::Blob::in_memory(text + "b"), kb::Blob::in_memory(text + "c")};
+  std::vector<std::string> steps;
+  bundler::compress_objects(
+      objects, bundler::Compression::fast, bundler::Reading::any, 1, [](const bundler::Frame&) {},
+      [&](std::string_view step, uint64_t done, uint64_t total) {
+        CHECK(done < total);
+        if (steps.empty() || steps.back() != step) steps.emplace_back(step);
+      });
+  CHECK(steps ==
+        std::vector<std::string>{"reading objects", "comparing objects", "compressing objects"});
 }
 
 }  // namespace
