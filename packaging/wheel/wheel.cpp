@@ -11,6 +11,7 @@
 #include "bundler/write/writer.h"
 #include "packaging/wheel/wheel_writer.h"
 #include "support/error.h"
+#include "support/host/files.h"
 #include "support/text.h"
 
 namespace packaging {
@@ -20,11 +21,6 @@ constexpr size_t longest_name = 100;  // and version, so that a wheel's file nam
 
 bool matches(std::string_view text, const std::string& pattern) {
   return text.size() <= longest_name && RE2::FullMatch(text, pattern);
-}
-
-std::string replaced(std::string text, char from, char to) {
-  std::ranges::replace(text, from, to);
-  return text;
 }
 
 // What sets one wheel of a release apart from the others.
@@ -52,7 +48,7 @@ std::string metadata(const Distribution& wheel, const Release& release) {
 }
 
 Wheel write_wheel(const Distribution& wheel, const Release& release) {
-  const std::string package = replaced(wheel.name, '-', '_');
+  const std::string package = kb::replaced(wheel.name, "-", "_");
   const std::string stem = package + "-" + release.version;
   Wheel written = {release.folder / (stem + "-py3-none-any.whl")};
   written.file = std::make_unique<kb::AtomicFile>(written.path);

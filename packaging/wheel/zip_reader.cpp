@@ -8,23 +8,20 @@
 
 #include <fmt/core.h>
 
+#include "loader/format/model/limits.h"
+#include "loader/format/model/object_name.h"
 #include "support/error.h"
 #include "support/host/atomic_file.h"
-#include "support/text.h"
 
 namespace packaging {
 namespace {
 
 constexpr uint64_t max_members = 1'000'000;
 constexpr uint64_t max_total_size = uint64_t{64} << 30;
-constexpr size_t max_name_size = 4096;
 
 bool is_safe_name(std::string_view name) {
   if (name.ends_with('/')) name.remove_suffix(1);
-  return std::ranges::none_of(name, kb::is_control) &&
-         std::ranges::none_of(kb::split(name, "/"), [](std::string_view part) {
-           return part.empty() || part == "." || part == "..";
-         });
+  return !kb::object_name_fault(name);
 }
 
 class ZipReader {
@@ -42,13 +39,13 @@ class ZipReader {
     int status = unzGoToFirstFile(zip_.get());
     for (; status == UNZ_OK; status = unzGoToNextFile(zip_.get())) {
       unz_file_info64 info{};
-      std::string name(max_name_size, '\0');
+      std::string name(kb::max_name_size, '\0');
       if (unzGetCurrentFileInfo64(zip_.get(), &info, name.data(), name.size(), nullptr, 0, nullptr,
                                   0) != UNZ_OK) {
         break;
       }
-      name.resize(std::min<uint64_t>(info.size_filename, max_name_size));
-      if (info.size_filename > max_name_size || !is_safe_name(name)) {
+      name.resize(std::min<uint64_t>(info.size_filename, kb::max_name_size));
+      if (info.size_filename > kb::max_name_size || !is_safe_name(name)) {
         throw error(name, "is not a path inside the wheel");
       }
       if (!names.insert(name).second) throw error(name, "is there twice");
