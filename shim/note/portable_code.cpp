@@ -28,4 +28,8 @@ bool can_run(const kb::TargetId& code, const kb::TargetId& gpu) {
   return capability_of(arch) <= capability_of(gpu.arch);
 }
 
+bool belongs_in_bundle(const kb::TargetId& code, const std::string& arch) {
+  return arch.empty() || can_run(code, {arch});
+}
+
 }  // namespace shim

@@ -32,8 +32,7 @@ bool Bundles::has_any() const {
 std::string Bundles::read(const Entry& entry, char* out) const {
   std::string failure;
   for (const Open& open : parts_) {
-    const std::string& arch = open.part->arch;
-    if (!arch.empty() && !can_run(entry.target, {arch})) continue;
+    if (!belongs_in_bundle(entry.target, open.part->arch)) continue;
     if (!open.bundle) {
       if (failure.empty()) failure = open.failure;
       continue;

@@ -8,6 +8,17 @@
 #include "support/text.h"
 
 namespace shim {
+namespace {
+
+bool environment_forces_eager(Vendor vendor) {
+  if (kb::environment("KBUNDLE_EAGER").value_or("0") != "0") return true;
+  // With these, the runtime itself loads everything at the start. To HIP, an empty value is 0.
+  if (vendor == Vendor::cuda) return kb::environment("CUDA_MODULE_LOADING") == "EAGER";
+  const char* const defers = std::getenv("HIP_ENABLE_DEFERRED_LOADING");
+  return defers != nullptr && std::strtol(defers, nullptr, 10) == 0;
+}
+
+}  // namespace
 
 Library::Library(LoadedFile file)
     : file_(std::move(file)),
@@ -15,6 +26,7 @@ Library::Library(LoadedFile file)
       path_(file_.real_path()),
       bundles_(note_, file_.places_of(note_.folder)),
       devices_(file_, note_.vendor) {
+  const bool all_are_eager = environment_forces_eager(note_.vendor);
   bundles_.keep_bases(true);
   for (const Unit& unit : note_.units) {
     for (const Entry& entry : unit.entries) {
@@ -23,7 +35,7 @@ Library::Library(LoadedFile file)
     Module& module = modules_.emplace_back(Module{this, &unit});
     module.wrapper = *as_pointer<Wrapper>(file_.base + unit.wrappers.at(0));
     module.is_decoded = unit.mode == Mode::prune;
-    if (module.is_decoded || !is_eager(unit)) continue;
+    if (module.is_decoded || (unit.mode != Mode::eager && !all_are_eager)) continue;
     decode(module, {});
     report_failures(module);
     if (!note_.has_static_runtime) continue;
@@ -32,15 +44,6 @@ Library::Library(LoadedFile file)
     }
   }
   bundles_.keep_bases(false);
-}
-
-bool Library::is_eager(const Unit& unit) const {
-  if (unit.mode == Mode::eager || kb::environment("KBUNDLE_EAGER").value_or("0") != "0")
-    return true;
-  // With these, the runtime itself loads everything at the start. To HIP, an empty value is 0.
-  if (note_.vendor == Vendor::cuda) return kb::environment("CUDA_MODULE_LOADING") == "EAGER";
-  const char* const defers = std::getenv("HIP_ENABLE_DEFERRED_LOADING");
-  return defers != nullptr && std::strtol(defers, nullptr, 10) == 0;
 }
 
 bool Library::may_escape(Word key, const Module& module) const {
@@ -59,12 +62,8 @@ void Library::hook_imports() {
       function = file_.find_function(import.name.c_str(), import.version);
     if (function == 0) continue;
     const Hook hook = find_hook(import.name).value_or(Hook{Role::finds_symbol});
-    file_.write_slot(slot, thunk_address(hook, function));
+    file_.write_slot(slot, thunks_.emplace_back(thunk_for(hook, function))->address());
   }
-}
-
-Word Library::thunk_address(Hook hook, Word function) {
-  return thunks_.emplace_back(thunk_for(hook, function))->address();
 }
 
 void Library::reserve(Module& module) const {

@@ -51,7 +51,6 @@ class Library {
   bool may_escape(Word key, const Module& module) const;
 
   void hook_imports();
-  Word thunk_address(Hook hook, Word function);
 
   // Gives the module a new image with no code in it, and points its wrapper there.
   void reserve(Module& module) const;
@@ -63,7 +62,6 @@ class Library {
   void report_stranded(const Module& module, size_t device);
 
  private:
-  bool is_eager(const Unit& unit) const;
   void report_failures(const Module& module);
   void print_once(const std::string& cause);
 

@@ -55,7 +55,7 @@ void activate(Module& module, const std::vector<kb::TargetId>& gpus) {
 }
 
 void report_if_stranded(Module& module) {
-  if (!module.stranded || module.stranded->empty()) return;
+  if (module.stranded->empty()) return;
   const std::optional<size_t> device = module.library->devices().active();
   if (device && module.stranded->erase(*device) != 0) {
     module.library->report_stranded(module, *device);

@@ -7,7 +7,6 @@
 namespace slim {
 namespace {
 
-constexpr uint32_t packed_relocations = 19;  // SHT_RELR
 constexpr size_t max_segments = 256;
 constexpr size_t max_sections = 4096;
 constexpr size_t max_versions = 1 << 15;

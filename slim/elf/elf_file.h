@@ -14,6 +14,8 @@
 
 namespace slim {
 
+constexpr uint32_t packed_relocations = 19;  // SHT_RELR, which an older <elf.h> lacks
+
 // The file may be sound, but is of a kind that cannot be changed safely. It is copied as it is.
 struct Unsupported : kb::Error {
   explicit Unsupported(const std::string& why) : kb::Error(why) {}

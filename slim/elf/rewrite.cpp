@@ -19,7 +19,7 @@ constexpr uint64_t spare_segments = 8;  // patchelf takes the room for its own u
 // They are found through these tags alone, so they can lie anywhere.
 constexpr auto movable_types = std::to_array<uint32_t>(
     {SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_GNU_versym, SHT_GNU_verdef,
-     SHT_GNU_verneed, SHT_RELA, 19 /* SHT_RELR */, SHT_DYNAMIC});
+     SHT_GNU_verneed, SHT_RELA, packed_relocations, SHT_DYNAMIC});
 constexpr auto table_tags =
     std::to_array<int64_t>({DT_HASH, DT_GNU_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM, DT_VERDEF,
                             DT_VERNEED, DT_RELA, DT_JMPREL, 36 /* DT_RELR */});

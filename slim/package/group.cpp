@@ -30,7 +30,7 @@ struct Job {
   size_t report;
 };
 
-// For a name that goes into a bundle, and into the search path of a library.
+// For a name that goes into a bundle, or into its file name.
 std::string plain_name(std::string_view name) {
   constexpr size_t longest = 100;
   std::string plain(name.substr(0, longest));
@@ -159,18 +159,14 @@ class GroupSlimmer {
     return arches;
   }
 
-  static bool belongs(const bundler::Object& object, const std::string& arch) {
-    return arch.empty() || shim::can_run(object.target, {arch});
-  }
-
   void write_part(const std::string& arch) {
     bundler::Contents contents = {.compression = settings_.compression,
                                   .reading = bundler::Reading::one_at_a_time};
     std::set<ObjectId> taken;  // two copies of a library have the same objects
     for (const Job& job : jobs_) {
       for (const bundler::Object& object : job.file.objects()) {
-        if (!belongs(object, arch) || !taken.emplace(object.name, object.target).second) continue;
-        contents.objects.push_back(object);
+        if (!shim::belongs_in_bundle(object.target, arch)) continue;
+        if (taken.emplace(object.name, object.target).second) contents.objects.push_back(object);
       }
     }
     if (contents.objects.empty()) return;
@@ -208,7 +204,9 @@ class GroupSlimmer {
       if (std::ranges::count(linkage.folders, path) == 0) linkage.folders.push_back(path);
     }
     for (const shim::Part& part : parts_) {
-      const auto is_in_it = [&](const auto& object) { return belongs(object, part.arch); };
+      const auto is_in_it = [&](const auto& object) {
+        return shim::belongs_in_bundle(object.target, part.arch);
+      };
       if (std::ranges::any_of(job.file.objects(), is_in_it)) linkage.parts.push_back(part);
     }
     return linkage;
