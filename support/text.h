@@ -34,6 +34,10 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
+constexpr bool mentions(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
 // Splits at each of `separators`, and keeps empty pieces.
 inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;

@@ -55,8 +55,8 @@ JobCode CachedToolchain::keep(const CommandKey& key, const JobOutput& output, Co
     metadata.add(object.target.str());
     outputs.push_back(object.data);
   }
-  return code_in(
-      cache_.keep(key, output.reads, cost, {outputs, metadata.bytes(), output.used_pch}));
+  const Id record = cache_.recorder().record(output.reads);
+  return code_in(cache_.keep(key, cost, {outputs, metadata.bytes(), output.used_pch, record}));
 }
 
 Toolchains::Toolchains(std::span<const Job> jobs, const ToolchainOptions& options,

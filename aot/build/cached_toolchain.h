@@ -19,7 +19,7 @@ class CachedToolchain {
 
   CachedToolchain(std::unique_ptr<Toolchain> toolchain, const Anchors& project, const Store& store)
       : toolchain_(std::move(toolchain)),
-        cache_(store, {project.root, project.generated, toolchain_->home()}) {}
+        cache_(store, {project.root, project.own, {{"", toolchain_->home()}}}) {}
 
   Toolchain& toolchain() const { return *toolchain_; }
 

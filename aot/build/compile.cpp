@@ -49,13 +49,21 @@ void note_unseen_inputs(std::span<const Job> jobs, std::span<const JobResult> re
   }
 }
 
+std::shared_ptr<Store> open_cache(const CompileOptions& options, kb::Diagnostics& diagnostics) {
+  auto store = std::make_shared<Store>(cache_folder(options.cache_dir, diagnostics));
+  if (const auto settings = RemoteSettings::from_environment()) {
+    store->share_through({*settings, store->scratch() + "remote-",
+                          [&](const std::string& text) { diagnostics.warning("", text); }});
+  }
+  return store;
+}
+
 CompileReport look_up_and_run(std::span<const Job> jobs, CompileOptions options,
                               kb::Diagnostics& diagnostics) {
   options.root = std::filesystem::canonical(options.root.empty() ? "." : options.root);
-  CompileReport report = {std::vector<JobResult>(jobs.size()),
-                          std::make_shared<Store>(cache_folder(options.cache_dir, diagnostics))};
-  const Toolchains toolchains(jobs, options.toolchain, {options.root, options.generated},
-                              *report.cache, diagnostics);
+  CompileReport report = {std::vector<JobResult>(jobs.size()), open_cache(options, diagnostics)};
+  const Anchors project = {options.root, {options.generated.begin(), options.generated.end()}};
+  const Toolchains toolchains(jobs, options.toolchain, project, *report.cache, diagnostics);
   std::vector<Miss> misses = look_up(jobs, report.results, toolchains, options, diagnostics);
   if (!options.keep_going && report.count(Outcome::failed) > 0) misses.clear();
   const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);

@@ -1,5 +1,7 @@
 #include "aot/cache/command_cache.h"
 
+#include <ranges>
+
 #include <fmt/core.h>
 
 namespace aot {
@@ -7,7 +9,7 @@ namespace {
 
 // It goes up whenever a release would make other bytes of the same job, as by a new default flag,
 // or would record more of its inputs.
-constexpr uint64_t recipe_version = 5;
+constexpr uint64_t recipe_version = 6;
 
 constexpr size_t hint_size = 12;      // digits of an ID that the index keeps
 constexpr size_t versions_kept = 16;  // of each job, as when branches take turns
@@ -30,21 +32,41 @@ bool is_id(std::string_view text) {
          });
 }
 
+// A remote cannot append, so there each command has an index of its own.
+std::string remote_index(const CommandKey& key) { return "index/" + entry_id(key, "", false); }
+
+// Moves a record, and the one that it shares with others, each at most once.
+bool move_record(const Store& store, const Id& id, kb::Memo<bool>& moved,
+                 bool (Store::*move)(Store::EntryKind, const Id&) const) {
+  const auto move_one = [&](const Id& one) {
+    return moved.get(one, [&] { return (store.*move)(Store::EntryKind::inputs, one); });
+  };
+  if (!move_one(id)) return false;
+  const std::string record = store.read(Store::EntryKind::inputs, id).value_or("");
+  const Id shared(FieldReader(record).text());
+  return shared.empty() || (is_id(shared) && move_one(shared));
+}
+
 }  // namespace
 
 // A line is: instance variant record milliseconds bytes pch|plain
+std::optional<CommandCache::Line> CommandCache::parse_line(std::string_view text) {
+  const std::vector<std::string_view> words = kb::split(text, " ");
+  if (words.size() != 6 || !is_id(words[2])) return std::nullopt;
+  const Cost cost{std::chrono::milliseconds(kb::parse_integer<uint32_t>(words[3]).value_or(0)),
+                  kb::parse_integer<uint64_t>(words[4]).value_or(0)};
+  return Line{text, words[0], words[1], words[2], words[5] != "plain", cost};
+}
+
 CommandCache::Index CommandCache::read_index(const Id& family) const {
   Index index{std::make_unique<const std::string>(store_.read_index(family))};
   size_t count = 0;
   for (const std::string_view text : kb::split(*index.text, "\n")) {
-    if (text.empty()) continue;
-    ++count;
-    const std::vector<std::string_view> words = kb::split(text, " ");
-    if (words.size() != 6 || !is_id(words[2])) continue;
-    const Cost cost{std::chrono::milliseconds(kb::parse_integer<uint32_t>(words[3]).value_or(0)),
-                    kb::parse_integer<uint64_t>(words[4]).value_or(0)};
-    const Line line{text, words[1], words[2], words[5] != "plain", cost};
-    std::vector<Line>& lines = index.lines[words[0]];
+    count += text.empty() ? 0 : 1;
+    const std::optional<Line> parsed = parse_line(text);
+    if (!parsed) continue;
+    const Line& line = *parsed;
+    std::vector<Line>& lines = index.lines[line.instance];
     std::erase_if(lines, [&](const Line& old) {
       return old.variant == line.variant && old.record == line.record &&
              old.used_pch == line.used_pch;
@@ -70,11 +92,14 @@ CommandCache::Index CommandCache::read_index(const Id& family) const {
   return index;
 }
 
-std::optional<CacheEntry> CommandCache::read_entry(const Id& id) const {
+std::optional<CacheEntry> CommandCache::read_entry(const CommandKey& key, const Line& line) const {
+  const Id id = entry_id(key, line.record, line.used_pch);
   const std::optional<std::string> record = store_.read(Store::EntryKind::objects, id);
   if (!record) return std::nullopt;
   FieldReader fields(*record);
-  CacheEntry entry = {.metadata = std::string(fields.text()), .used_pch = fields.number() != 0};
+  CacheEntry entry = {.metadata = std::string(fields.text()),
+                      .used_pch = fields.number() != 0,
+                      .record = Id(line.record)};
   while (!fields.at_end()) {
     kb::Digest digest{};
     fields.text().copy(reinterpret_cast<char*>(digest.data()), digest.size());
@@ -87,9 +112,15 @@ std::optional<CacheEntry> CommandCache::read_entry(const Id& id) const {
 }
 
 CommandCache::Lookup CommandCache::find(const CommandKey& key, bool allows_pch) {
+  Lookup lookup = find_here(key, allows_pch);
+  if (!lookup.entry && store_.remote() != nullptr) lookup.entry = download(key, allows_pch);
+  return lookup;
+}
+
+CommandCache::Lookup CommandCache::find_here(const CommandKey& key, bool allows_pch) {
   const Index& index = indexes_.get(key.family, [&] { return read_index(index_id(key)); });
   const auto found = index.lines.find(hint(key.instance));
-  if (found == index.lines.end()) return {.reason = "it is not in the cache", .cost = index.most};
+  if (found == index.lines.end()) return {.reason = not_cached, .cost = index.most};
 
   const std::vector<Line>& lines = found->second;
   const std::string variant = variant_of(key);
@@ -102,7 +133,7 @@ CommandCache::Lookup CommandCache::find(const CommandKey& key, bool allows_pch) 
       continue;
     }
     const std::string& change = checker_.change_since(Id(line.record));
-    if (change.empty()) lookup.entry = read_entry(entry_id(key, line.record, line.used_pch));
+    if (change.empty()) lookup.entry = read_entry(key, line);
     if (lookup.entry) return lookup;
     if (lookup.reason.empty()) lookup.reason = change.empty() ? damaged_entry : change;
   }
@@ -113,26 +144,62 @@ CommandCache::Lookup CommandCache::find(const CommandKey& key, bool allows_pch) 
   return lookup;
 }
 
-CacheEntry CommandCache::keep(const CommandKey& key, const Reads& reads, Cost cost,
-                              CacheEntry entry) {
-  const Id record = recorder_->record(reads);
-  const Id id = entry_id(key, record, entry.used_pch);
+std::optional<CacheEntry> CommandCache::download(const CommandKey& key, bool allows_pch) {
+  const std::string index = store_.remote()->get(remote_index(key)).value_or("");
+  for (const std::string_view text : kb::split(index, "\n") | std::views::take(versions_kept)) {
+    const std::optional<Line> line = parse_line(text);
+    if (!line || (line->used_pch && !allows_pch)) continue;
+    const Id record(line->record);
+    if (move_record(store_, record, records_downloaded_, &Store::download) &&
+        checker_.change_since(record).empty() &&
+        store_.download(Store::EntryKind::objects, entry_id(key, record, line->used_pch))) {
+      store_.append_to_index(index_id(key), std::string(text));
+      return read_entry(key, *line);
+    }
+  }
+  return std::nullopt;
+}
+
+// The index goes last, with the newest line first. A line that another machine adds meanwhile is
+// lost, which costs one compile.
+void CommandCache::upload(const CommandKey& key, const Line& line) {
+  const Remote& remote = *store_.remote();
+  if (!move_record(store_, Id(line.record), records_uploaded_, &Store::upload) ||
+      !store_.upload(Store::EntryKind::objects, entry_id(key, line.record, line.used_pch))) {
+    return;
+  }
+  const std::string index = remote.get(remote_index(key)).value_or("");
+  std::vector<std::string_view> lines = {line.text};
+  for (const std::string_view text : kb::split(index, "\n")) {
+    const std::optional<Line> old = parse_line(text);
+    if (old && lines.size() < versions_kept &&
+        (old->record != line.record || old->used_pch != line.used_pch)) {
+      lines.push_back(text);
+    }
+  }
+  remote.put(remote_index(key), kb::join(lines, "\n"));
+}
+
+CacheEntry CommandCache::keep(const CommandKey& key, Cost cost, CacheEntry entry) {
   Fields fields(entry.metadata, entry.used_pch);
   for (const kb::Blob& output : entry.outputs) {
     fields.add(llvm::toStringRef(output.digest));
     fields.add(output.read());
   }
-  store_.write(Store::EntryKind::objects, id, fields.bytes());
-  store_.append_to_index(
-      index_id(key),
-      fmt::format("{} {} {} {:.0f} {} {}", hint(key.instance), variant_of(key), record,
-                  cost.time.count() * 1000, cost.memory, entry.used_pch ? "pch" : "plain"));
-  return read_entry(id).value_or(std::move(entry));
+  store_.write(Store::EntryKind::objects, entry_id(key, entry.record, entry.used_pch),
+               fields.bytes());
+  const std::string text =
+      fmt::format("{} {} {} {:.0f} {} {}", hint(key.instance), variant_of(key), entry.record,
+                  cost.time.count() * 1000, cost.memory, entry.used_pch ? "pch" : "plain");
+  store_.append_to_index(index_id(key), text);
+  const Line line = parse_line(text).value();
+  if (store_.remote() != nullptr && store_.remote()->is_writable()) upload(key, line);
+  return read_entry(key, line).value_or(std::move(entry));
 }
 
 std::vector<std::string> CommandCache::input_paths() {
   std::vector<std::string> paths = checker_.names_checked();
-  if (recorder_) std::ranges::move(recorder_->paths_read(), std::back_inserter(paths));
+  if (recorder_) std::ranges::move(recorder_->names_read(), std::back_inserter(paths));
   for (std::string& path : paths) path = anchors_.path_of(path);
   return paths;
 }

@@ -33,7 +33,10 @@ struct CacheEntry {
   std::vector<kb::Blob> outputs;
   std::string metadata;  // whatever else its user needs on a hit
   bool used_pch = false;
+  Id record;  // of its inputs
 };
+
+constexpr const char* not_cached = "it is not in the cache";
 
 // Safe to call from any thread, but for start_recording().
 class CommandCache {
@@ -47,7 +50,8 @@ class CommandCache {
   CommandCache(const Store& store, const Anchors& anchors)
       : store_(store), anchors_(anchors), checker_(store, anchors) {}
 
-  // Unless `allows_pch`, an entry that was made with a precompiled header is passed over.
+  // Asks the store's remote too, if it has one. Unless `allows_pch`, an entry that was made with a
+  // precompiled header is passed over.
   Lookup find(const CommandKey& key, bool allows_pch);
 
   // Call it before any job starts, with the folders that the jobs are known to read in.
@@ -55,15 +59,20 @@ class CommandCache {
     recorder_.emplace(store_, anchors_, folders);
   }
 
-  // Returns the entry with its outputs on disk, so that their memory can go. Throws if an input
-  // changed while commands ran, or cannot be told.
-  CacheEntry keep(const CommandKey& key, const Reads& reads, Cost cost, CacheEntry entry);
+  InputRecorder& recorder() { return *recorder_; }
+
+  // Returns the entry with its outputs on disk, so that their memory can go.
+  CacheEntry keep(const CommandKey& key, Cost cost, CacheEntry entry);
+
+  // Does the slow first check of a new record now, and spares the next process that looks it up.
+  void check_ahead(const Id& record) { checker_.change_since(record); }
 
   std::vector<std::string> input_paths();  // of the commands that were looked up or kept so far
 
  private:
   struct Line {
     std::string_view text;
+    std::string_view instance;
     std::string_view variant;  // the start of the IDs of the flags and of the tools
     std::string_view record;
     bool used_pch = false;
@@ -75,14 +84,20 @@ class CommandCache {
     Cost most;
   };
 
+  static std::optional<Line> parse_line(std::string_view text);
   Index read_index(const Id& family) const;
-  std::optional<CacheEntry> read_entry(const Id& id) const;
+  std::optional<CacheEntry> read_entry(const CommandKey& key, const Line& line) const;
+  Lookup find_here(const CommandKey& key, bool allows_pch);
+  std::optional<CacheEntry> download(const CommandKey& key, bool allows_pch);
+  void upload(const CommandKey& key, const Line& line);
 
   const Store& store_;
   Anchors anchors_;
-  InputChecker checker_;
+  RecordChecker checker_;
   std::optional<InputRecorder> recorder_;
   kb::Memo<Index> indexes_;
+  kb::Memo<bool> records_downloaded_;
+  kb::Memo<bool> records_uploaded_;
 };
 
 }  // namespace aot

@@ -36,4 +36,44 @@ std::vector<std::string> parse_depfile(std::string_view text) {
   return paths;
 }
 
+std::string escaped_for_make(std::string_view path) {
+  if (path.find_first_of(" #$") == std::string_view::npos) return std::string(path);
+  std::string text;
+  for (size_t i = 0; i < path.size(); text += path[i++]) {
+    for (size_t before = i; path[i] == ' ' && before > 0 && path[before - 1] == '\\'; --before)
+      text += '\\';
+    if (path[i] == ' ' || path[i] == '#') text += '\\';
+    if (path[i] == '$') text += '$';
+  }
+  return text;
+}
+
+std::string DepfileRule::text(const std::vector<std::string>& prerequisites) const {
+  constexpr size_t width = 75;
+  std::string rule;
+  size_t column = 0;
+  for (const std::string& target : targets) {
+    const bool wraps = layout == Layout::clang && column + target.size() + 2 > width;
+    if (column != 0) rule += wraps ? " \\\n  " : " ";
+    column = column == 0 ? target.size() : (wraps ? 2 : column + 1) + target.size();
+    rule += target;
+  }
+  rule += layout == Layout::nvcc ? " :" : ":";
+  ++column;
+  for (const std::string& path : prerequisites) {
+    if (layout == Layout::nvcc && &path != &prerequisites.front()) rule += " \\\n   ";
+    if (layout == Layout::clang && column + path.size() + 3 > width) {
+      rule += " \\\n ";
+      column = 2;
+    }
+    rule.append(" ").append(escaped_for_make(path));
+    column += path.size() + 1;
+  }
+  rule += '\n';
+  for (size_t i = 1; has_phony_rules && i < prerequisites.size(); ++i)
+    rule.append(layout == Layout::nvcc ? "\n" : "").append(escaped_for_make(prerequisites[i])) +=
+        ":\n";
+  return rule;
+}
+
 }  // namespace aot

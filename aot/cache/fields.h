@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,12 +44,14 @@ class Fields {
     add(list.size());
     for (const std::string& text : list) add(text);
   }
+  void add(const std::set<std::string>& set) { add(std::vector(set.begin(), set.end())); }
   void add(const std::map<std::string, std::string>& pairs) {
     add(pairs.size());
-    for (const auto& [name, value] : pairs) {
-      add(name);
-      add(value);
-    }
+    for (const auto& [name, value] : pairs) add_pair(name, value);
+  }
+  void add_pair(std::string_view first, std::string_view second) {
+    add(first);
+    add(second);
   }
 
   const std::string& bytes() const { return bytes_; }
@@ -79,12 +82,31 @@ class FieldReader {
     for (uint64_t left = number(); left > 0 && !at_end(); --left) list.emplace_back(text());
     return list;
   }
+  std::set<std::string> set() {
+    const std::vector<std::string> items = list();
+    return {items.begin(), items.end()};
+  }
+
+  // Goes through a count of pairs, and copies none.
+  struct Pairs {
+    FieldReader& reader;
+    uint64_t left;
+    std::string_view first;
+    std::string_view second;
+
+    bool next() {
+      if (left == 0 || reader.at_end()) return false;
+      --left;
+      first = reader.text();
+      second = reader.text();
+      return true;
+    }
+  };
+  Pairs each_pair() { return {*this, number()}; }
+
   std::map<std::string, std::string> pairs() {
     std::map<std::string, std::string> pairs;
-    for (uint64_t left = number(); left > 0 && !at_end(); --left) {
-      const std::string name(text());
-      pairs[name] = text();
-    }
+    for (Pairs each = each_pair(); each.next();) pairs.emplace(each.first, each.second);
     return pairs;
   }
 

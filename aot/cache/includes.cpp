@@ -30,7 +30,9 @@ std::vector<Include> includes_in(std::string_view source) {
       definition = tokens.line();
     } else if (before == "#" &&
                (token.starts_with("include") || token == "import" || token == "embed")) {
-      includes.push_back(tokens.include());
+      Include& include = includes.emplace_back(tokens.include());
+      // Its file is not among the line markers, which is all that some compilers give.
+      include.is_probe = token == "embed" && include.kind != Include::Kind::computed;
     } else if (is_probe(token) && !definition.empty() && token.data() <= &definition.back()) {
       includes.push_back({Include::Kind::computed, "", true});
     } else if (token == "(" && is_probe(before)) {

@@ -15,6 +15,7 @@
 #include "support/error.h"
 #include "support/host/atomic_file.h"
 #include "support/host/files.h"
+#include "support/load.h"
 
 namespace aot {
 namespace {
@@ -23,12 +24,9 @@ namespace fs = std::filesystem;
 
 // A new layout or record format takes a new name, and leaves the old folder to older releases.
 constexpr std::string_view layout = "v1";
-constexpr std::array<std::string_view, 5> kind_names = {"objects", "inputs", "index", "notes",
-                                                        "generated"};
+constexpr std::array<std::string_view, 6> kind_names = {"objects", "inputs",    "index",
+                                                        "notes",   "generated", "headers"};
 constexpr time_t hour = 3600;
-
-// It covers the name too, so that a record is good in its own place only.
-uint64_t seal(const Id& id, kb::Bytes bytes) { return kb::checksum(bytes) ^ kb::checksum(id); }
 
 // A file's mtime is its last use, to the hour: a build that has nothing to do seldom writes.
 std::optional<std::string> read_and_mark_used(const std::string& path) {
@@ -38,12 +36,6 @@ std::optional<std::string> read_and_mark_used(const std::string& path) {
     utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   }
   return bytes;
-}
-
-std::string host_tag() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return id_of(name.data()).substr(0, 4);
 }
 
 void discard(const fs::path& path) {
@@ -69,9 +61,11 @@ uint64_t bytes_below(const fs::path& folder) {
   return bytes;
 }
 
-std::vector<StoredFile> stored_files(const fs::path& folder) {
+// The most recently used first.
+std::vector<StoredFile> stored_files(const fs::path& folder, std::optional<size_t> only = {}) {
   std::vector<StoredFile> files;
   for (size_t kind = 0; kind < kind_names.size(); ++kind) {
+    if (kind != only.value_or(kind)) continue;
     for (std::string& path : kb::entries_of(folder / kind_names[kind])) {
       struct stat status{};
       if (lstat(path.c_str(), &status) != 0) continue;
@@ -83,10 +77,35 @@ std::vector<StoredFile> stored_files(const fs::path& folder) {
            std::move(path)});
     }
   }
+  std::ranges::sort(files, std::greater(), &StoredFile::last_use);
   return files;
 }
 
+std::string remote_name(Store::EntryKind kind, const Id& id) {
+  return fmt::format("{}/{}/{}", layout, kind_names[static_cast<size_t>(kind)], id);
+}
+
 }  // namespace
+
+std::string seal_of(std::string_view name, kb::Bytes bytes) {
+  const uint64_t checksum = kb::checksum(bytes) ^ kb::checksum(name);
+  return std::string(kb::bytes_of(checksum));
+}
+
+std::optional<std::string> unsealed(std::string_view name, std::string sealed) {
+  if (sealed.size() < Store::record_offset ||
+      !sealed.starts_with(seal_of(name, kb::Bytes(sealed).substr(Store::record_offset)))) {
+    return std::nullopt;
+  }
+  sealed.erase(0, Store::record_offset);
+  return sealed;
+}
+
+std::string host_tag() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return id_of(name.data()).substr(0, 4);
+}
 
 Store::Store(const fs::path& folder) {
   std::error_code error;
@@ -128,21 +147,26 @@ std::string Store::path(EntryKind kind, const Id& id) const {
 }
 
 std::optional<std::string> Store::read(EntryKind kind, const Id& id) const {
-  std::optional<std::string> bytes = read_and_mark_used(path(kind, id));
-  if (!bytes || bytes->size() < record_offset) return std::nullopt;
-  uint64_t expected = 0;
-  std::memcpy(&expected, bytes->data(), sizeof expected);
-  bytes->erase(0, record_offset);
-  if (seal(id, *bytes) != expected) return std::nullopt;
-  return bytes;
+  return unsealed(id, read_and_mark_used(path(kind, id)).value_or(""));
 }
 
 void Store::write(EntryKind kind, const Id& id, kb::Bytes bytes) const {
-  const uint64_t checksum = seal(id, bytes);
   kb::AtomicFile file(path(kind, id));
-  file.append({reinterpret_cast<const char*>(&checksum), sizeof checksum});
+  file.append(seal_of(id, bytes));
   file.append(bytes);
   file.commit(kb::AtomicFile::Durability::unsynced);
+}
+
+bool Store::download(EntryKind kind, const Id& id) const {
+  if (read(kind, id)) return true;
+  const std::optional<std::string> bytes = remote_->get(remote_name(kind, id));
+  if (bytes) write(kind, id, *bytes);
+  return bytes.has_value();
+}
+
+bool Store::upload(EntryKind kind, const Id& id) const {
+  const std::optional<std::string> bytes = read(kind, id);
+  return bytes && remote_->put(remote_name(kind, id), *bytes);
 }
 
 std::string Store::read_index(const Id& id) const {
@@ -171,17 +195,23 @@ Store::Usage Store::usage() const {
   return usage;
 }
 
+void Store::trim(EntryKind kind, uint64_t max_bytes) const {
+  uint64_t bytes = 0;
+  for (const StoredFile& file : stored_files(folder_, static_cast<size_t>(kind))) {
+    bytes += file.bytes;
+    if (bytes > max_bytes) discard(file.path);
+  }
+}
+
 Store::Usage Store::trim(uint64_t max_bytes, std::optional<std::chrono::seconds> max_age,
                          kb::Diagnostics& diagnostics) {
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     diagnostics.note("waiting for the builds that use the cache to end");
     flock(lock_.get(), LOCK_EX);
   }
-  std::vector<StoredFile> files = stored_files(folder_);
-  std::ranges::sort(files, std::greater(), &StoredFile::last_use);
   Usage removed;
   uint64_t bytes = 0;
-  for (const StoredFile& file : files) {
+  for (const StoredFile& file : stored_files(folder_)) {
     bytes += file.bytes;
     const bool old = max_age && file.last_use + max_age->count() <= std::time(nullptr);
     if (bytes <= max_bytes && !old) continue;

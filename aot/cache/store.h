@@ -9,15 +9,23 @@
 #include <string>
 #include <string_view>
 
-#include "aot/cache/fields.h"
+#include "aot/cache/remote.h"
 #include "support/descriptor.h"
 #include "support/host/diagnostics.h"
 
 namespace aot {
 
+// What stands before an entry's bytes. It covers the name too, so that an entry is good in its own
+// place only.
+std::string seal_of(std::string_view name, kb::Bytes bytes);
+std::optional<std::string> unsealed(std::string_view name, std::string sealed);
+
+std::string host_tag();  // a few digits that tell this machine from others that share the cache
+
 class Store {
  public:
-  enum class EntryKind { objects, inputs, index, notes, generated };  // the last holds folders
+  // The last two hold folders.
+  enum class EntryKind { objects, inputs, index, notes, generated, headers };
 
   struct Usage {
     uint64_t objects = 0;
@@ -41,12 +49,23 @@ class Store {
   void append_to_index(const Id& id, const std::string& line) const;
   void replace_index(const Id& id, const std::string& lines) const;
 
+  void share_through(Remote remote) { remote_.emplace(std::move(remote)); }
+  const Remote* remote() const { return remote_ ? &*remote_ : nullptr; }
+
+  // Both need a remote. The first makes sure that the entry is here, and the second that it is
+  // there.
+  bool download(EntryKind kind, const Id& id) const;
+  bool upload(EntryKind kind, const Id& id) const;
+
   const std::string& folder() const { return folder_; }
 
   // The start of a path that no other build uses. Files that begin with it go when the Store does.
   const std::string& scratch() const { return scratch_; }
 
   Usage usage() const;
+
+  // Removes the least recently used of one kind, at once, until at most `max_bytes` are left.
+  void trim(EntryKind kind, uint64_t max_bytes) const;
 
   // Waits until no build uses the cache. Then removes what was not used for `max_age`, and after
   // that the least recently used, until at most `max_bytes` are left. Returns what went.
@@ -58,6 +77,7 @@ class Store {
 
   std::string folder_;
   std::string scratch_;
+  std::optional<Remote> remote_;
   kb::Descriptor lock_;  // shared by builds, and held by the kernel, so it dies with its holder
 };
 

@@ -13,7 +13,7 @@ struct Include {
   enum class Kind { angled, quoted, computed };
   Kind kind;
   std::string name;
-  bool is_probe = false;  // __has_include or __has_embed, which only ask whether the file is there
+  bool is_probe = false;  // as with __has_include, the compiler may not list the file
 };
 
 constexpr bool is_word_character(char c) {

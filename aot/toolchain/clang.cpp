@@ -196,7 +196,7 @@ class Clang : public Toolchain {
                          "-ffile-prefix-map=./=",
                          "-ffile-prefix-map=" + root_ + "/=",
                          "-ffile-prefix-map=" + cache_ + "=aiter-aot"};
-    for (const auto& [name, folder] : project_.generated) {
+    for (const auto& [name, folder] : project_.own) {
       command.push_back(("-ffile-prefix-map=" + folder).append("=generated/").append(name));
     }
     append(command, install_.named_by(recipe.flags).flags(arch, recipe.flags));

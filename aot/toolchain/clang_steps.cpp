@@ -15,12 +15,25 @@ constexpr std::array search_flags = {"-I",
                                      "-internal-isystem",
                                      "-internal-externc-isystem"};
 
-Arguments::iterator value_of(Arguments& arguments, std::string_view flag) {
-  const auto found = std::ranges::find(arguments, flag);
-  return found == arguments.end() ? found : found + 1;
+}  // namespace
+
+void remove_flags(Arguments& step, std::initializer_list<std::string_view> flags) {
+  const auto listed = [&](std::string_view flag) { return std::ranges::count(flags, flag) != 0; };
+  Arguments kept;
+  for (size_t i = 0; i < step.size(); ++i) {
+    const std::string_view word = step[i];
+    if (listed(step[i] + " ")) {
+      ++i;
+    } else if (!listed(word) && !listed(word.substr(0, word.find('=') + 1))) {
+      kept.push_back(std::move(step[i]));
+    }
+  }
+  step = std::move(kept);
 }
 
-}  // namespace
+void remove_search_path(Arguments& step) {
+  for (const std::string flag : search_flags) remove_flags(step, {flag + " "});
+}
 
 Steps parse_steps(std::string_view text) {
   Steps steps;
@@ -61,6 +74,18 @@ Reads reads_of(const Steps& steps, const std::string& root, const std::string& s
     }
   }
   return reads;
+}
+
+Arguments ordered_search_path(const Arguments& step) {
+  Arguments folders;
+  for (const std::string_view kind :
+       {"-I", "-isystem", "-cxx-isystem", "-internal-", "-idirafter"}) {
+    for (size_t i = 1; i + 1 < step.size(); ++i) {
+      if (kind.ends_with('-') ? step[i].starts_with(kind) : step[i] == kind)
+        folders.push_back(step[i + 1]);
+    }
+  }
+  return folders;
 }
 
 Arguments system_folders(const Arguments& step) {

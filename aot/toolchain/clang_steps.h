@@ -3,6 +3,7 @@
 // does.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -16,8 +17,21 @@ using Steps = std::vector<Arguments>;
 // Reads what -### prints, and what CC_PRINT_OPTIONS logs.
 Steps parse_steps(std::string_view text);
 
+// The word after the flag, or the end.
+auto value_of(auto& step, std::string_view flag) {
+  const auto found = std::ranges::find(step, flag);
+  return found == step.end() ? found : found + 1;
+}
+
+// Each is a whole word, or ends in '=' or in a space, to go with the value that follows.
+void remove_flags(Arguments& step, std::initializer_list<std::string_view> flags);
+void remove_search_path(Arguments& step);
+
 // All but the headers themselves, and the files below `scratch`.
 Reads reads_of(const Steps& steps, const std::string& root, const std::string& scratch);
+
+// The folders of the search path, as the compiler goes through them for <header>.
+Arguments ordered_search_path(const Arguments& step);
 
 // The folders that the driver itself put on the search path: clang's, the C++ library's and HIP's.
 Arguments system_folders(const Arguments& step);

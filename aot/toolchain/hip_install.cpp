@@ -77,8 +77,6 @@ Arguments flags_for_old_libraries(const std::string& folder, const std::string& 
   return flags;
 }
 
-// A program and, if it is a script, the compilers that it names and whatever it hands over to with
-// `exec`. Which program a name leads to can change while the script does not.
 void add_programs_behind(const std::string& program, std::vector<std::string>& programs) {
   if (std::ranges::count(programs, program) != 0) return;
   programs.push_back(program);
@@ -94,12 +92,6 @@ void add_programs_behind(const std::string& program, std::vector<std::string>& p
     if (const auto next = kb::find_program(std::string(word), ""))
       add_programs_behind(*next, programs);
   }
-}
-
-std::vector<std::string> programs_behind(const std::string& program) {
-  std::vector<std::string> programs;
-  add_programs_behind(program, programs);
-  return programs;
 }
 
 std::vector<std::string> config_files(const std::vector<std::string>& folders) {
@@ -238,6 +230,12 @@ Id HipInstall::identity(const Store& store) const {
   for (const std::string& machine : kb::entries_of("/usr/lib/gcc"))
     fields.add(kb::entries_of(machine));
   return fields.id();
+}
+
+std::vector<std::string> programs_behind(const std::string& program) {
+  std::vector<std::string> programs;
+  add_programs_behind(program, programs);
+  return programs;
 }
 
 std::vector<std::string> files_of_program(const std::string& program) {

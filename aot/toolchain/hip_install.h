@@ -39,6 +39,10 @@ struct HipInstall {
   Id identity(const Store& store) const;
 };
 
+// A program and, if it is a script, the compilers that it names and whatever it hands over to with
+// `exec`. Which program a name leads to can change while the script does not.
+std::vector<std::string> programs_behind(const std::string& program);
+
 // A program's real path, and those of the LLVM libraries that it is likely to load.
 std::vector<std::string> files_of_program(const std::string& program);
 

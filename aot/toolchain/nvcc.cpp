@@ -5,6 +5,7 @@
 
 #include "aot/cache/depfile.h"
 #include "aot/cache/named_files.h"
+#include "aot/toolchain/cuda_install.h"
 #include "aot/toolchain/instance.h"
 #include "aot/toolchain/own_kernel.h"
 #include "aot/toolchain/toolchain.h"
@@ -13,14 +14,6 @@
 
 namespace aot {
 namespace {
-
-// Those that nvcc or its preprocessor turn into flags.
-constexpr std::array steering_variables = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN",
-                                           "CPATH", "CPLUS_INCLUDE_PATH"};
-
-// All that has a part in a cubin, from the toolkit's root.
-constexpr std::array toolkit_files = {"/bin/nvcc", "/bin/nvcc.profile", "/bin/ptxas",
-                                      "/nvvm/bin/cicc", "/nvvm/libdevice/libdevice.10.bc"};
 
 std::optional<std::string> locate_nvcc(const std::optional<std::filesystem::path>& asked) {
   const std::string here = std::filesystem::current_path();
@@ -72,39 +65,21 @@ void check_flag(const std::string& flag) {
   refuse_shell_text(flag, "$`\\\"';&|<>\n");
 }
 
-Arguments flags_from_variables() {
-  Arguments flags;
-  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
-    std::ranges::move(split_words(kb::environment(variable).value_or("")),
-                      std::back_inserter(flags));
-  }
-  if (const auto compiler = kb::environment("NVCC_CCBIN")) flags.push_back("-ccbin=" + *compiler);
-  return flags;
-}
-
 class Nvcc : public Toolchain {
  public:
   Nvcc(const ToolchainOptions& options, const Anchors& project, const Store& store)
-      : nvcc_(find_nvcc(options)),
-        home_(kb::folder_of(kb::folder_of(kb::real_path(nvcc_)))),
+      : install_(find_nvcc(options)),
         project_(project),
         root_(project.root),
         cache_(store.folder()),
         instance_(write_instance_source(cache_)) {
     check_path(cache_);
     refuse_shell_text(root_, "$`\\\"");
-    Fields tools(content_id(store, nvcc_));
-    for (const char* file : toolkit_files) tools.add(content_id(store, home_ + file));
-    // The host's compiler is the preprocessor, and brings the C++ library.
-    tools.add(content_id(store, kb::find_program("gcc", root_).value_or("")));
-    for (const char* variable : steering_variables) {
-      tools.add(kb::environment(variable).value_or(""));
-    }
-    identity_ = tools.id();
+    identity_ = install_.identity(store);
   }
 
-  std::string home() const override { return home_; }
-  std::string description() const override { return nvcc_; }
+  std::string home() const override { return install_.home; }
+  std::string description() const override { return install_.nvcc; }
 
   CommandKey key(const Job& job) override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
@@ -119,7 +94,7 @@ class Nvcc : public Toolchain {
 
   Arguments command(const Job& job, const std::string& object) const override {
     const auto& recipe = std::get<SourceRecipe>(job.recipe);
-    Arguments command = {nvcc_, "-x", "cu", "-cubin", "-arch=" + job.arch};
+    Arguments command = {install_.nvcc, "-x", "cu", "-cubin", "-arch=" + job.arch};
     command.insert(command.end(), recipe.flags.begin(), recipe.flags.end());
     for (const std::string& folder : recipe.include_dirs)
       command.push_back("-I" + kb::as_path(folder));
@@ -172,7 +147,7 @@ class Nvcc : public Toolchain {
                    .forced_includes = {"cuda_runtime.h"},
                    .flags = recipe.flags};
     std::ranges::move(define_flags(recipe), std::back_inserter(reads.flags));
-    std::ranges::move(flags_from_variables(), std::back_inserter(reads.flags));
+    std::ranges::move(CudaInstall::hidden_flags(), std::back_inserter(reads.flags));
     unlink(depfile.c_str());
     reads.complete = !reads.files.empty();
     std::erase_if(reads.files, [&](const std::string& path) { return path == instance_; });
@@ -189,7 +164,7 @@ class Nvcc : public Toolchain {
   }
 
   Reads named_files(const SourceRecipe& recipe) const {
-    Arguments flags = flags_from_variables();
+    Arguments flags = CudaInstall::hidden_flags();
     flags.insert(flags.end(), recipe.flags.begin(), recipe.flags.end());
     Reads reads = files_named_by_flags(flags, root_);
     // -ccbin may name a program on the PATH.
@@ -210,17 +185,11 @@ class Nvcc : public Toolchain {
         folders.push_back(flag.substr(2));
       }
     }
-    for (const char* variable : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
-      const std::string list = kb::environment(variable).value_or("");
-      if (list.empty()) continue;
-      for (const std::string_view folder : kb::split(list, ":")) folders.emplace_back(folder);
-    }
-    folders.insert(folders.end(), {home_ + "/include", "/usr/local/include"});
+    std::ranges::move(install_.search_path(), std::back_inserter(folders));
     return folders;
   }
 
-  std::string nvcc_;
-  std::string home_;
+  CudaInstall install_;
   Anchors project_;
   std::string root_;
   std::string cache_;

@@ -17,6 +17,7 @@ if(AITER_AOT_TOOLS)
   need(path CLI11_INCLUDE_DIR libcli11-dev CLI/CLI.hpp)
   need(path CSV_INCLUDE_DIR libcsv-dev csv.h)
   need(library CSV_LIBRARY libcsv-dev csv)  # shared, since it is under the LGPL
+  need(path CURL_INCLUDE_DIR libcurl4-openssl-dev curl/curl.h)  # it is opened at run time
   need(path FMT_INCLUDE_DIR libfmt-dev fmt/core.h)
   need(path LZ4_INCLUDE_DIR liblz4-dev lz4.h)
   need(library LZ4_ARCHIVE liblz4-dev liblz4.a lz4)

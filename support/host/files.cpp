@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
 #include "support/descriptor.h"
@@ -37,6 +38,11 @@ bool is_file(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_folder(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool is_program(const std::string& path) {
   return is_file(path) && access(path.c_str(), X_OK) == 0;
 }
@@ -59,6 +65,13 @@ std::vector<std::string> entries_of(const std::string& folder) {
   }
   std::ranges::sort(paths);
   return paths;
+}
+
+std::string current_folder() {
+  llvm::SmallString<256> path;
+  errno = llvm::sys::fs::current_path(path).value();
+  if (errno != 0) throw io_error(".", "find the current folder");
+  return std::string(path);
 }
 
 std::string real_path(const std::string& path) {

@@ -16,6 +16,7 @@ namespace kb {
 std::optional<std::string> read_file(const std::string& path, struct stat* status = nullptr);
 
 bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
 bool is_program(const std::string& path);
 bool is_script(const std::string& path);
 
@@ -25,11 +26,19 @@ std::string first_bytes(const std::string& path, size_t count);
 // The paths of a folder's entries, sorted; none if it cannot be read.
 std::vector<std::string> entries_of(const std::string& folder);
 
+std::string current_folder();  // spelt as $PWD has it, which is what compilers do
+
 // With every link followed; empty if nothing is there.
 std::string real_path(const std::string& path);
 
 std::string_view folder_of(std::string_view path);
 std::string_view name_of(std::string_view path);
+
+// Whether `path` is spelt as `folder`, or as something below it. Nothing is within "".
+constexpr bool is_within(std::string_view path, std::string_view folder) {
+  return !folder.empty() && path.starts_with(folder) &&
+         (path.size() == folder.size() || path[folder.size()] == '/');
+}
 
 // `path` as seen from `folder`.
 std::string path_from(std::string_view folder, std::string_view path);

@@ -32,7 +32,6 @@ using Clock = std::chrono::steady_clock;
 using End = ProcessResult::End;
 
 constexpr std::array ending_signals = {SIGINT, SIGTERM, SIGHUP};
-constexpr size_t max_output = 256 << 10;
 constexpr int poll_milliseconds = 50;
 // After SIGTERM, for clang to remove its temporary files and for srun to cancel its job.
 constexpr auto grace = std::chrono::seconds(2);
@@ -82,6 +81,13 @@ void append_pointers(const Arguments& strings, std::vector<char*>& pointers) {
   for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
 }
 
+std::vector<char*> argv_of(const Arguments& arguments) {
+  std::vector<char*> argv;
+  append_pointers(arguments, argv);
+  argv.push_back(nullptr);
+  return argv;
+}
+
 // Returns 0 or an errno value.
 int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environment,
           const std::string& folder, int output) {
@@ -95,9 +101,7 @@ int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environme
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
-  std::vector<char*> argv;
-  append_pointers(arguments, argv);
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = argv_of(arguments);
   environment.push_back(nullptr);
   const int error =
       posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environment.data());
@@ -107,7 +111,7 @@ int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environme
 }
 
 // Waits a little for output, and says whether some came. Closes the pipe at its end.
-bool collect(Descriptor& pipe, int milliseconds, std::string& output) {
+bool collect(Descriptor& pipe, int milliseconds, size_t max_output, std::string& output) {
   pollfd wanted{.fd = pipe.get(), .events = POLLIN};
   if (poll(&wanted, 1, pipe ? milliseconds : std::min(milliseconds, 1)) <= 0) return false;
   std::array<char, 16384> buffer;
@@ -153,8 +157,8 @@ std::string shell_word(const std::string& word) {
 
 std::string shell_text(const Arguments& arguments) { return join(arguments, " ", shell_word); }
 
-Runner::Runner(std::string folder, Seconds timeout, Arguments variables)
-    : folder_(std::move(folder)), timeout_(timeout) {
+Runner::Runner(std::string folder, Seconds timeout, Arguments variables, size_t max_output)
+    : folder_(std::move(folder)), timeout_(timeout), max_output_(max_output) {
   variables.push_back("PWD=" + folder_);
   environment_ = variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
@@ -218,7 +222,7 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   const Clock::time_point start = Clock::now();
   std::optional<Clock::time_point> told_to_end;
   while (!has_ended(child) && !(told_to_end && Clock::now() > *told_to_end + grace)) {
-    collect(output.reader, poll_milliseconds, result.output);
+    collect(output.reader, poll_milliseconds, max_output_, result.output);
     if (!told_to_end && (interrupted() || Clock::now() - start > timeout_)) {
       signal_session(child, SIGTERM);
       told_to_end = Clock::now();
@@ -228,7 +232,7 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   if (told_to_end) signal_session(child, SIGKILL);
   kill(-child, SIGKILL);
   tell_watchdog(-child);
-  while (collect(output.reader, 0, result.output)) {
+  while (collect(output.reader, 0, max_output_, result.output)) {
   }
   int status = 0;
   rusage usage{};
@@ -242,6 +246,47 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
     result.how = fmt::format("timed out after {:g} s (see --timeout)", timeout_.count());
   }
   return result;
+}
+
+int run_attached(const Arguments& arguments, bool sends_output_to_errors) {
+  signal(SIGCHLD, SIG_DFL);
+  sigset_t awaited;
+  sigset_t before;
+  sigemptyset(&awaited);
+  sigaddset(&awaited, SIGCHLD);
+  for (const int number : ending_signals) sigaddset(&awaited, number);
+  sigprocmask(SIG_BLOCK, &awaited, &before);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (sends_output_to_errors)
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &before);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const std::vector<char*> argv = argv_of(arguments);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+
+  int status = 0;
+  for (siginfo_t sent{}; error == 0 && waitpid(child, &status, WNOHANG) == 0;) {
+    // The terminal's Ctrl-C has reached the whole group already.
+    if (sigwaitinfo(&awaited, &sent) > 0 && sent.si_signo != SIGCHLD && sent.si_code != SI_KERNEL)
+      kill(child, sent.si_signo);
+  }
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  if (error != 0) throw io_error(arguments.front(), "run it");
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void become(const Arguments& arguments) {
+  const std::vector<char*> argv = argv_of(arguments);
+  execvp(argv[0], argv.data());
+  throw io_error(arguments.front(), "run it");
 }
 
 bool interrupted() { return caught_signal != 0; }

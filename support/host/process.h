@@ -33,7 +33,8 @@ struct ProcessResult {
 class Runner {
  public:
   // Programs run in `folder`, with these NAME=VALUE in place of the environment's.
-  Runner(std::string folder, Seconds timeout, Arguments variables = {});
+  Runner(std::string folder, Seconds timeout, Arguments variables = {},
+         size_t max_output = 256 << 10);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner();
@@ -44,11 +45,20 @@ class Runner {
  private:
   std::string folder_;
   Seconds timeout_;
+  size_t max_output_;
   Arguments environment_;
   Descriptor watchdog_pipe_;
   pid_t watchdog_ = 0;
   std::array<struct sigaction, 3> old_handlers_{};
 };
+
+// Runs a program on this process's own streams and in its group, and passes on the signals that
+// would end this one. Returns the status as a shell has it: 128 and up for a signal. Call it while
+// there is no other thread.
+int run_attached(const Arguments& arguments, bool sends_output_to_errors = false);
+
+// Replaces this process, or throws.
+[[noreturn]] void become(const Arguments& arguments);
 
 bool interrupted();
 

@@ -89,8 +89,11 @@ TEST_CASE("through any edits, a hit is what the command would write now") {
       continue;
     }
     cache.start_recording({});
-    cache.keep(key, {.files = {"k.hip", header}, .search_path = {"early", "late"}}, {},
-               {{kb::Blob::in_memory("object"), kb::Blob::in_memory(value)}, header});
+    const aot::Id record =
+        cache.recorder().record({.files = {"k.hip", header}, .search_path = {"early", "late"}});
+    cache.keep(
+        key, {},
+        {{kb::Blob::in_memory("object"), kb::Blob::in_memory(value)}, header, false, record});
   }
   CHECK(hits > 20);
 }
