@@ -71,8 +71,8 @@ std::vector<std::string> PlannedProject::inputs() const {
   return {files.begin(), files.end()};
 }
 
-PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targets,
-                            const CompileOptions& options, kb::Diagnostics& diagnostics) {
+OpenedProject open_for_planning(const ProjectOptions& chosen, const TargetList& targets,
+                                const CompileOptions& options, kb::Diagnostics& diagnostics) {
   Project written = choose_project(chosen, options, diagnostics);
   const PlanOptions plan_options = {.targets = targets,
                                     .profile = choose_profile(chosen, written.manifest),
@@ -81,6 +81,13 @@ PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targ
                                     .threads = kb::usable_threads(options.jobs)};
   GeneratedFiles generated = run_generate_steps(written, options, diagnostics);
   Project project = with_generated_files(std::move(written), generated, diagnostics);
+  return {std::move(project), std::move(generated), plan_options};
+}
+
+PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targets,
+                            const CompileOptions& options, kb::Diagnostics& diagnostics) {
+  auto [project, generated, plan_options] =
+      open_for_planning(chosen, targets, options, diagnostics);
   Plan plan = shard_of(make_plan(project, plan_options, diagnostics), chosen.shard);
   return {std::move(project), std::move(generated), std::move(plan)};
 }

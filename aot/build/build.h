@@ -20,6 +20,16 @@ struct ProjectOptions {
   Shard shard;
 };
 
+struct OpenedProject {
+  Project project;
+  GeneratedFiles generated;
+  PlanOptions options;
+};
+
+// Reads the manifest, and runs its [[generate]] steps.
+OpenedProject open_for_planning(const ProjectOptions& chosen, const TargetList& targets,
+                                const CompileOptions& options, kb::Diagnostics& diagnostics);
+
 struct PlannedProject {
   Project project;
   GeneratedFiles generated;

@@ -14,10 +14,10 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // In the order of the help.
-      build_command(), targets_command(), lookup_command(), coverage_command(),
-      tune_command(),  pack_command(),    slim_command(),   extract_command(),
-      list_command(),  verify_command(),  prune_command(),  merge_command(),
-      diff_command(),  cache_command(),   wheel_command(),  doctor_command(),
+      build_command(),  cc_command(),     targets_command(), lookup_command(),  coverage_command(),
+      tune_command(),   pack_command(),   slim_command(),    extract_command(), list_command(),
+      verify_command(), prune_command(),  merge_command(),   diff_command(),    cache_command(),
+      wheel_command(),  doctor_command(),
   };
 }
 
@@ -37,7 +37,7 @@ void add_option(CLI::App& app, const Option& option) {
     added->check(CLI::Range(1U, 1'000'000U).description(""));
   }
   // A flag that may be repeated takes one value each time, and leaves the positional ones alone.
-  if (option.names.starts_with('-')) added->allow_extra_args(false);
+  if (option.names.starts_with('-')) added->allow_extra_args(option.takes_many);
 }
 
 void add_command(CLI::App& program, const Command& command) {
@@ -48,7 +48,36 @@ void add_command(CLI::App& program, const Command& command) {
   app->footer(footer);
 }
 
-Exit run(int count, char** arguments, kb::Diagnostics& diagnostics) {
+// Takes another program's command line off the end of ours. For `cc` it starts at the first word
+// that is no flag or value of ours.
+void split_off_rest(const Command& command, std::vector<std::string>& words) {
+  auto start = std::ranges::find(words, "--");
+  if (command.name == "cc") {
+    const auto takes_value = [&](const std::string& word) {
+      return std::ranges::any_of(command.options, [&](const Option& option) {
+        return !option.placeholder.empty() &&
+               std::ranges::count(kb::split(option.names, ","), word) != 0;
+      });
+    };
+    start = words.begin() + 1;
+    while (start != words.end() && *start != "--" && start->starts_with('-'))
+      start += takes_value(*start) && start + 1 != words.end() ? 2 : 1;
+  }
+  if (start == words.end()) return;
+  command.rest->emplace(start + (*start == "--" ? 1 : 0), words.end());
+  words.erase(start, words.end());
+}
+
+// `words` are left with our own arguments.
+Exit run(std::vector<std::string>& words, kb::Diagnostics& diagnostics) {
+  // A build runs `cc` thousands of times, and setting up the other commands would double its cost.
+  const bool is_cc = !words.empty() && words[0] == "cc";
+  const std::vector<Command> commands = is_cc ? std::vector{cc_command()} : all_commands();
+  for (const Command& command : commands) {
+    if (command.rest && !words.empty() && words[0] == command.name) split_off_rest(command, words);
+  }
+  if (is_cc && words.size() == 1) return commands[0].run(diagnostics);
+
   CLI::App program("Compiles tuned GPU kernels for the targets that you name, into one small file.",
                    "aiter-aot");
   program.set_version_flag("--version", std::string("aiter-aot ") + kb_version());
@@ -58,11 +87,10 @@ Exit run(int count, char** arguments, kb::Diagnostics& diagnostics) {
       "  aiter-aot build --targets \"gfx942:304;gfx950:256\"\n"
       "  aiter-aot build --help\n\n"
       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a lookup found nothing.");
-  const std::vector<Command> commands = all_commands();
   for (const Command& command : commands) add_command(program, command);
 
   try {
-    program.parse(count, arguments);
+    program.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& help) {
     program.exit(help);
     return Exit::done;
@@ -76,18 +104,18 @@ Exit run(int count, char** arguments, kb::Diagnostics& diagnostics) {
   return Exit::wrong_usage;
 }
 
-Exit run_and_report(int count, char** arguments) {
+Exit run_and_report(std::vector<std::string> words) {
   kb::Diagnostics diagnostics;
   const auto fail = [&](Exit status, const kb::Error& error) {
     diagnostics.print(kb::Severity::error, error);
     // By the arguments, since it may be these that could not be parsed.
-    if (std::count(arguments, arguments + count, std::string_view("--json")) != 0) {
+    if (std::ranges::count(words, "--json") != 0) {
       print_failure(error, diagnostics.errors());
     }
     return status;
   };
   try {
-    const Exit status = run(count, arguments, diagnostics);
+    const Exit status = run(words, diagnostics);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw kb::io_error("standard output", "write");
     }
@@ -107,5 +135,5 @@ Exit run_and_report(int count, char** arguments) {
 }  // namespace aot
 
 int main(int count, char** arguments) {
-  return static_cast<int>(aot::run_and_report(count, arguments));
+  return static_cast<int>(aot::run_and_report({arguments + 1, arguments + count}));
 }

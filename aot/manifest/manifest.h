@@ -73,6 +73,11 @@ struct OpSpec {
   std::string default_kernel_place;
   std::vector<Provider> providers;
 
+  // For a library's own build.
+  std::vector<Pattern> unit_names;         // globs over the file names of a kernel's sources
+  std::vector<std::string> keep;           // globs over the kernels that every arch needs
+  std::vector<std::string> keep_named_in;  // globs of the sources that name more such kernels
+
   bool names_kernels() const { return !is_tuned || !kernel.empty(); }  // and no column does
 };
 

@@ -190,7 +190,8 @@ tuning::Rules default_rules() { return read_rules({}); }
 OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
   const TomlValue fields = with_shared_keys(own_fields, entries_in(root, "every_op"));
   std::vector<std::string_view> keys = {"name",          "tables", "matrix",         "round",
-                                        "retry_without", "kernel", "default_kernel", "provider"};
+                                        "retry_without", "kernel", "default_kernel", "provider",
+                                        "unit_names",    "keep",   "keep_named_in"};
   keys.insert(keys.end(), table_keys.begin(), table_keys.end());
   fields.allow_only(keys);
   OpSpec op = {.name = read_name(fields.get("name")),
@@ -198,7 +199,10 @@ OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
                .tables = patterns_in(fields, "tables", Use::text, "op"),
                .is_tuned = fields.find("tables") != nullptr,
                .is_optional = flag_in(fields, "optional"),
-               .kernel = pattern_in(fields, "kernel", Use::text)};
+               .kernel = pattern_in(fields, "kernel", Use::text),
+               .unit_names = patterns_in(fields, "unit_names", Use::path, "kernel"),
+               .keep = texts_in(fields, "keep"),
+               .keep_named_in = texts_in(fields, "keep_named_in")};
   if (op.is_tuned && fields.find("matrix")) fields.refuse("an op has tables or a matrix, not both");
   if (op.is_tuned) {
     fields.get("key");  // required

@@ -235,6 +235,32 @@ ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
                               request.op.name, kb::quote(name), restriction));
 }
 
+std::vector<std::string> unit_globs(const KernelRequest& request, const std::string& name) {
+  std::vector<std::string> globs;
+  const auto add = [&](const Pattern& pattern, const Values& groups, const Pattern::Maps& maps) {
+    const Pattern::Values values = [&](const std::string& placeholder) {
+      if (groups.contains(placeholder)) return groups.at(placeholder);
+      if (placeholder == "kernel") return name;
+      if (placeholder == "gfx") return request.target.arch;
+      return placeholder == "cu_num" ? std::to_string(request.target.cu_count)
+                                     : cell_of(request, placeholder);
+    };
+    try {
+      globs.push_back(pattern.fill(values, maps));
+    } catch (const kb::Error&) {  // NOLINT(bugprone-empty-catch): no file has such a name
+    }
+  };
+  for (const Pattern& pattern : request.op.unit_names) add(pattern, {}, {});
+  for (std::string& glob : globs) glob.insert(0, "**/");
+  for (const Provider& provider : request.op.providers) {
+    const std::optional<Values> groups = groups_of(provider, name);
+    if (!groups || !provider.fits_arch(request.target.arch)) continue;
+    if (provider.kind == Provider::Kind::unit) add(provider.path, *groups, provider.maps);
+    break;
+  }
+  return globs;
+}
+
 void check_placeholders(const OpSpec& op, const kb::Schema& schema, kb::Diagnostics& diagnostics) {
   const auto check = [&](const Pattern& pattern, const Provider* provider) {
     for (const std::string& name : pattern.names()) {

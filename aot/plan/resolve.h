@@ -36,6 +36,9 @@ std::string name_kernel(const KernelRequest& request);
 ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
                               const KernelRequest& request, const std::string& name);
 
+// The sources that a library's own build compiles for the kernel, as globs. It looks at no file.
+std::vector<std::string> unit_globs(const KernelRequest& request, const std::string& name);
+
 // Reports each placeholder that is no group, column or built-in name.
 void check_placeholders(const OpSpec& op, const kb::Schema& schema, kb::Diagnostics& diagnostics);
 

@@ -160,6 +160,20 @@ std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
   return gpus;
 }
 
+std::set<std::string> named_arches(const std::optional<std::string>& flag,
+                                   kb::Diagnostics& diagnostics) {
+  const char* source = kb::environment("AITER_GPU_TARGETS") ? "AITER_GPU_TARGETS" : "GPU_ARCHS";
+  const std::string list = flag.value_or(kb::environment(source).value_or("all"));
+  if (flag) source = "--targets";
+  std::set<std::string> arches;
+  for (const std::string& entry : entries_of(list, source)) {
+    if (kb::equal_ignoring_case(entry, "all") || (is_native(entry) && !flag)) return {};
+    arches.insert(is_native(entry) ? active_target(diagnostics).arch
+                                   : parse_gpu_entry(entry, source).id.arch);
+  }
+  return arches;
+}
+
 TargetList resolve_targets(const std::optional<std::string>& flag, kb::Diagnostics& diagnostics) {
   if (flag) return parse_target_list(*flag, "--targets", diagnostics);
   if (const auto text = kb::environment("AITER_GPU_TARGETS")) {

@@ -27,6 +27,11 @@ TargetList parse_target_list(std::string_view list, const std::string& source,
 std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
                                  kb::Diagnostics& diagnostics);
 
+// The arches of --targets, AITER_GPU_TARGETS or GPU_ARCHS. It is empty if none names any, and only
+// the flag's "native" asks a GPU.
+std::set<std::string> named_arches(const std::optional<std::string>& flag,
+                                   kb::Diagnostics& diagnostics);
+
 // --targets, or else AITER_GPU_TARGETS, or else GPU_ARCHS with CU_NUM, or else the active device.
 TargetList resolve_targets(const std::optional<std::string>& flag, kb::Diagnostics& diagnostics);
 

@@ -117,28 +117,25 @@ void print_slim_text(const std::vector<InputReport>& inputs) {
   fmt::print("in all: {} -> {}\n", kb::show_bytes(before), kb::show_bytes(after));
 }
 
-void print_slim_json(const std::vector<InputReport>& inputs, const std::set<kb::Gpu>& targets) {
-  print_json([&](Json& json) {
-    const auto write_new_file = [&](const slim::NewFile& file) {
-      json.attribute("path", json_text(file.path));
-      json.attribute("bytes", file.bytes);
-      if (!file.arch.empty()) json.attribute("arch", json_text(file.arch));
-    };
-    json.object([&] {
-      json.attributeArray("targets", [&] {
-        for (const kb::Gpu& gpu : targets) json.value(gpu.id.str());
-      });
-      json.attribute("bytes_before", totals(inputs).first);
-      json.attribute("bytes_after", totals(inputs).second);
-      json_objects(json, "inputs", inputs, [&](const InputReport& input) {
-        if (!input.wheel.empty()) json.attribute("wheel", json_text(input.wheel));
-        json.attribute("bytes_before", input.bytes_before);
-        json.attribute("bytes_after", input.bytes_after);
-        json_objects(json, "files", input.files, [&](const auto& file) { write_file(json, file); });
-        json_objects(json, "added", input.added, write_new_file);
-        json_objects(json, "wheels", input.wheels, write_new_file);
-      });
-    });
+void write_slim_report(Json& json, const std::vector<InputReport>& inputs,
+                       const std::set<kb::Gpu>& targets) {
+  const auto write_new_file = [&](const slim::NewFile& file) {
+    json.attribute("path", json_text(file.path));
+    json.attribute("bytes", file.bytes);
+    if (!file.arch.empty()) json.attribute("arch", json_text(file.arch));
+  };
+  json.attributeArray("targets", [&] {
+    for (const kb::Gpu& gpu : targets) json.value(gpu.id.str());
+  });
+  json.attribute("bytes_before", totals(inputs).first);
+  json.attribute("bytes_after", totals(inputs).second);
+  json_objects(json, "inputs", inputs, [&](const InputReport& input) {
+    if (!input.wheel.empty()) json.attribute("wheel", json_text(input.wheel));
+    json.attribute("bytes_before", input.bytes_before);
+    json.attribute("bytes_after", input.bytes_after);
+    json_objects(json, "files", input.files, [&](const auto& file) { write_file(json, file); });
+    json_objects(json, "added", input.added, write_new_file);
+    json_objects(json, "wheels", input.wheels, write_new_file);
   });
 }
 

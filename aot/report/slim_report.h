@@ -3,12 +3,14 @@
 #include <set>
 #include <vector>
 
+#include "aot/report/output.h"
 #include "slim/package/report.h"
 
 namespace aot {
 
 void print_slim_text(const std::vector<slim::InputReport>& inputs);
-void print_slim_json(const std::vector<slim::InputReport>& inputs,
-                     const std::set<kb::Gpu>& targets);
+// The attributes of an object.
+void write_slim_report(Json& json, const std::vector<slim::InputReport>& inputs,
+                       const std::set<kb::Gpu>& targets);
 
 }  // namespace aot

@@ -3,28 +3,15 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/cli/flags/compile_flags.h"
-#include "aot/cli/flags/project_flags.h"
-#include "aot/cli/flags/write_flags.h"
+#include "aot/cli/commands/own_build.h"
 #include "aot/report/output.h"
 #include "support/host/amounts.h"
+#include "support/host/files.h"
 
 namespace aot {
 namespace {
 
 using Outcome = JobResult::Outcome;
-
-struct BuildFlags {
-  ProjectFlags project;
-  CompileFlags compile;
-  WriteFlags write;
-  std::optional<std::string> output;
-  std::optional<std::string> shard;
-  bool checks_shortcuts = false;
-  unsigned sample = 0;
-  bool dry_run = false;
-  bool json = false;
-};
 
 void print_plan(const Plan& plan) {
   std::vector<std::vector<std::string>> lines = {{"target", "tuned rows", "jobs"}};
@@ -101,9 +88,16 @@ void write_report(Json& json, const Plan& plan, const BuildResult& built) {
 
 Exit build(BuildFlags flags, kb::Diagnostics& diagnostics) {
   diagnostics.set_strict(flags.project.strict);
+  // "--" has always been a way to name a manifest that starts with a dash.
+  if (flags.command && flags.command->size() == 1 && !flags.project.manifest &&
+      std::filesystem::exists(flags.command->front()) && !kb::is_program(flags.command->front()) &&
+      !kb::find_program(flags.command->front(), "")) {
+    flags.project.manifest = std::exchange(flags.command, std::nullopt)->front();
+  }
+  if (flags.command && !flags.command->empty()) return run_own_build(flags, diagnostics);
+  if (!flags.slim.empty()) throw kb::UsageError("--slim goes with a command, after --");
   SaveOptions output = flags.write.to_options("", flags.compile.jobs);
-  CompileOptions options = to_options(flags.compile);
-  options.checked_jobs = flags.sample != 0 ? flags.sample : flags.checks_shortcuts ? SIZE_MAX : 0;
+  const CompileOptions options = flags.compile_options();
   if (flags.dry_run && !(options.compile_commands.empty() && options.trace.empty())) {
     throw kb::UsageError(
         "--dry-run writes no file, so it cannot go with --compile-commands or --trace");
@@ -134,7 +128,13 @@ Command build_command() {
   const auto flags = std::make_shared<BuildFlags>();
   std::vector<Option> options = {
       {"MANIFEST", &flags->project.manifest, "By default aot.toml, or else the built-in project"},
-      {"-o,--output", &flags->output, "The bundle to write; by default NAME.kbundle", "FILE"},
+      {"-o,--output", &flags->output,
+       "The bundle to write, by default NAME.kbundle; with --slim, a folder", "FILE"},
+      {.names = "--slim",
+       .value = &flags->slim,
+       .help = "After a command, slim what it made",
+       .placeholder = "PATH",
+       .takes_many = true},
       {"--shard", &flags->shard, "Build one part of N; merge puts the parts together", "I/N"},
       {"--dry-run", &flags->dry_run, "Plan only; it needs no compiler"},
       {"--check-shortcuts", &flags->checks_shortcuts,
@@ -145,14 +145,17 @@ Command build_command() {
        {project_flags(flags->project), compile_flags(flags->compile), write_flags(flags->write)}) {
     options.insert(options.end(), more.begin(), more.end());
   }
-  return {
-      .name = "build",
-      .summary = "Compile a project's kernels for some targets, and pack them with their tables",
-      .examples = {"build --targets \"gfx942:304;gfx950:256\"",
-                   "build kernels/aot.toml --targets native -o dist/mine.kbundle",
-                   "build --preset aiter --root aiter --targets gfx942 --dry-run"},
-      .options = options,
-      .run = [flags](kb::Diagnostics& diagnostics) { return build(*flags, diagnostics); }};
+  return {.name = "build",
+          .summary =
+              "Compile a project's kernels for some targets into a bundle, or run its own build "
+              "after --",
+          .examples = {"build --targets \"gfx942:304;gfx950:256\"",
+                       "build kernels/aot.toml --targets native -o dist/mine.kbundle",
+                       "build --preset aiter --root aiter --targets gfx942 --dry-run",
+                       "build --targets gfx942 --slim dist -o out -- pip wheel ."},
+          .options = options,
+          .run = [flags](kb::Diagnostics& diagnostics) { return build(*flags, diagnostics); },
+          .rest = &flags->command};
 }
 
 }  // namespace aot

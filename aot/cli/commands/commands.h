@@ -6,6 +6,7 @@
 namespace aot {
 
 Command build_command();
+Command cc_command();
 Command targets_command();
 Command lookup_command();
 Command coverage_command();

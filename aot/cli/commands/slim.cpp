@@ -42,7 +42,12 @@ Exit run_slim(const SlimFlags& flags, kb::Diagnostics& diagnostics) {
                            options.threads, std::ref(meter), &diagnostics});
   }
   diagnostics.checkpoint();
-  flags.json ? print_slim_json(reports, request.gpus) : print_slim_text(reports);
+  if (flags.json) {
+    print_json(
+        [&](Json& json) { json.object([&] { write_slim_report(json, reports, request.gpus); }); });
+  } else {
+    print_slim_text(reports);
+  }
   return Exit::done;
 }
 

@@ -24,6 +24,7 @@ struct Option {
   std::string placeholder;  // what the help calls the value
   bool required = false;
   std::vector<std::string> choices;
+  bool takes_many = false;  // a flag's values go on until the next flag
 };
 
 struct Command {
@@ -31,7 +32,8 @@ struct Command {
   std::string summary;
   std::vector<std::string> examples;  // each without the program's name
   std::vector<Option> options;
-  std::function<Exit(kb::Diagnostics&)> run;  // owns what the options point to
+  std::function<Exit(kb::Diagnostics&)> run;                // owns what the options point to
+  std::optional<std::vector<std::string>>* rest = nullptr;  // if set, it takes all after "--"
 };
 
 inline Option json_option(bool& json) { return {"--json", &json, "Print one JSON value"}; }
