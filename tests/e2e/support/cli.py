@@ -16,7 +16,7 @@ class Cli:
         self.env["HOME"] = str(folder / ".home")
         self.env["KBUNDLE_SYSFS"] = str(folder / ".sysfs")
 
-    def __call__(self, *arguments, status=0, env=None, cwd=None):
+    def __call__(self, *arguments, status=0, env=None, cwd=None, timeout=900):
         result = subprocess.run(
             [CLI, *map(str, arguments)],
             cwd=cwd or self.folder,
@@ -24,7 +24,7 @@ class Cli:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=900,
+            timeout=timeout,
         )
         assert result.returncode == status, result.stdout + result.stderr
         return result
