@@ -105,10 +105,8 @@ class Bench:
 
 
 def row(name, ours, plain, ccache):
-    print(
-        f"| {name} | {ours:.3f} s | {plain:.3f} s | {ccache:.3f} s | {plain / ours:.2f}x | {ccache / ours:.2f}x |",
-        flush=True,
-    )
+    times = f"{ours:.3f} s | {plain:.3f} s | {ccache:.3f} s"
+    print(f"| {name} | {times} | {plain / ours:.2f}x | {ccache / ours:.2f}x |", flush=True)
 
 
 def measure(bench):

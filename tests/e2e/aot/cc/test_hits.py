@@ -170,7 +170,8 @@ def test_but_not_where_the_path_is_part_of_the_code(aot, code):
 
 
 def test_a_path_that_only_the_host_reports_spoils_only_its_pass(aot):
-    code = "void fail(const char*, int);\nvoid f() { fail(__FILE__, __LINE__); }\n__global__ void k() {}\n"
+    code = "void fail(const char*, int);\nvoid f() { fail(__FILE__, __LINE__); }\n"
+    code += "__global__ void k() {}\n"
     report = in_checkouts(aot, code)
     assert (counts(report), counts(report, "host_jobs")) == ((0, 2, 0), (1, 0, 0))
 

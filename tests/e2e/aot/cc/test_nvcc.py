@@ -45,7 +45,8 @@ def test_the_result_is_that_of_the_narrowed_command_on_a_miss_and_on_a_hit(aot):
     ("flags", "target", "expected"),
     [
         (
-            "--generate-code=arch=compute_80,code=[compute_80,sm_80] -gencode arch=compute_90,code=[compute_90,sm_90a]",
+            "--generate-code=arch=compute_80,code=[compute_80,sm_80] "
+            "-gencode arch=compute_90,code=[compute_90,sm_90a]",
             "sm_90",
             "-gencode arch=compute_90,code=[compute_90,sm_90a]",
         ),
@@ -55,7 +56,8 @@ def test_the_result_is_that_of_the_narrowed_command_on_a_miss_and_on_a_hit(aot):
             "-gencode=arch=compute_80,code=sm_80",
         ),
         (
-            "-gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=[sm_80,compute_80]",
+            "-gencode=arch=compute_75,code=compute_75 "
+            "-gencode=arch=compute_80,code=[sm_80,compute_80]",
             "sm_90",
             "-gencode=arch=compute_80,code=compute_80",
         ),

@@ -40,7 +40,8 @@ def pytorch_with(aot, text):
 def test_the_second_unit_makes_one_for_each_pass_and_the_third_none(aot):
     aot.write(
         "own.h",
-        "#ifndef OWN_H\n#define OWN_H\n#undef NDEBUG\n#include <cassert>\n#include <map>\nint own();\n#endif\n",
+        "#ifndef OWN_H\n#define OWN_H\n#undef NDEBUG\n#include <cassert>\n"
+        "#include <map>\nint own();\n#endif\n",
     )
     assert headers_made(aot, RUNTIME + '#include "own.h"\nint f() { return own(); }\n') == [0, 2, 0]
     text = headers(aot)[0].with_suffix(".h").read_text()

@@ -103,7 +103,8 @@ def test_a_cmake_project_is_narrowed_cached_and_kept_up_to_date(aot, generator):
     env["CMAKE_TOOLCHAIN_FILE"] = toolchain
 
     def make(checkout, build):
-        script = f"cmake -S {checkout} -B {build} -G '{generator}' -DCMAKE_HIP_COMPILER_ROCM_ROOT=$PWD/rocm"
+        script = f"cmake -S {checkout} -B {build} -G '{generator}'"
+        script += " -DCMAKE_HIP_COMPILER_ROCM_ROOT=$PWD/rocm"
         return hooked(
             aot, "sh", "-c", f"{script} && cmake --build {build}", flags=OLD_TARGETS, env=env
         )
@@ -199,7 +200,8 @@ class Build(build_ext):
         subprocess.run("hipcc {OLD_ARCHES} -fPIC -c k.hip -o k.o".split(), check=True)
         subprocess.run(["g++", "-shared", "k.o", "-lamdhip64", "-o", library], check=True)
 
-setup(name="demo", version="1", ext_modules=[Extension("demo", ["k.hip"])], cmdclass={{"build_ext": Build}})
+modules = [Extension("demo", ["k.hip"])]
+setup(name="demo", version="1", ext_modules=modules, cmdclass={{"build_ext": Build}})
 """
 
 

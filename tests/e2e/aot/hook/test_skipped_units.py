@@ -19,7 +19,12 @@ key = ["M"]
 [[op.provider]]
 unit = "src/**/{{kernel}}_*.hip"
 """
-TABLE = "gfx,cu_num,M,kernelName\ngfx90a,104,1,old\ngfx1030,40,1,new\ngfx1030,40,2,both\ngfx90a,110,2,both\n"
+TABLE = """gfx,cu_num,M,kernelName
+gfx90a,104,1,old
+gfx1030,40,1,new
+gfx1030,40,2,both
+gfx90a,110,2,both
+"""
 UNIT = """\
 #include <hip/hip_runtime.h>
 template <int N> __global__ void kernel() {{}}
