@@ -127,8 +127,9 @@ Descriptions kernels_of(const Object& object) {
 }
 
 struct Objects {
-  explicit Objects(const Contents& contents) {
+  Objects(const Contents& contents, bool are_members) {
     for (const Object& object : contents.objects) {
+      if (object.is_member != are_members) continue;
       const Name name = {"", object.target.str(), object.name};
       by_name[name] = &object;
       descriptions[name] =
@@ -155,8 +156,8 @@ std::vector<Change> diff(const Contents& before, const Contents& after) {
   add(compare("default", defaults_of(before), defaults_of(after)));
   add(compare("variant", variants_of(before), variants_of(after)));
 
-  const Objects old_objects(before);
-  const Objects new_objects(after);
+  const Objects old_objects(before, false);
+  const Objects new_objects(after, false);
   for (const Change& change :
        compare("object", old_objects.descriptions, new_objects.descriptions)) {
     changes.push_back(change);
@@ -165,6 +166,7 @@ std::vector<Change> diff(const Contents& before, const Contents& after) {
     add(compare("kernel", kernels_of(*old_objects.by_name.at(name)),
                 kernels_of(*new_objects.by_name.at(name))));
   }
+  add(compare("member", Objects(before, true).descriptions, Objects(after, true).descriptions));
   return changes;
 }
 

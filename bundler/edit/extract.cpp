@@ -36,8 +36,9 @@ void check_composition(const kb::BundleFile& file, const kb::ObjectEntry& earlie
 
 Outputs plan_outputs(const kb::BundleFile& file, const Selection& selection, ExtractFormat format) {
   Outputs outputs;
-  file.objects().for_each([&](const kb::ObjectEntry& object) {
+  file.for_each_file([&](const kb::ObjectEntry& object) {
     if (!selection.admits(object.target)) return;
+    if (object.is_member && format == ExtractFormat::offload_bundle) return;
     std::string path = object.name;
     check_object_name(path, file.path());
     if (format == ExtractFormat::code_object) {
@@ -98,7 +99,7 @@ Extracted extract_objects(const kb::BundleFile& file, const Selection& selection
   std::vector<const Outputs::value_type*> order;
   for (const auto& output : outputs) {
     order.push_back(&output);
-    extracted.objects += output.second.size();
+    extracted.objects += std::ranges::count(output.second, false, &kb::ObjectEntry::is_member);
   }
   std::ranges::sort(order, {}, [](const auto* output) { return output->second[0].frame; });
 

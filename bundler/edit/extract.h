@@ -9,7 +9,7 @@
 namespace bundler {
 
 enum class ExtractFormat {
-  code_object,     // FOLDER/<target ID>/<name>, with '_' for each ':' of the target ID
+  code_object,     // FOLDER/<target ID>/<name>, members too, with '_' for each ':' of the ID
   offload_bundle,  // FOLDER/<name>, which holds that name's object for each target ID
 };
 

@@ -6,6 +6,7 @@
 
 #include "bundler/model/precedence.h"
 #include "support/error.h"
+#include "support/host/files.h"
 
 namespace bundler {
 namespace {
@@ -61,6 +62,9 @@ class Merger {
     merged_.compression = std::max(merged_.compression, contents.compression);
     merged_.targets.insert(contents.targets.begin(), contents.targets.end());
     for (const auto& [name, op] : contents.ops) add_op(name, op);
+    for (const Object& object : contents.objects) {
+      if (object.is_member) jit_entries_.emplace(kb::folder_of(object.name));
+    }
     for (const Object& object : contents.objects) add_object(object);
     for (const kb::Variant& variant : contents.variants) add_variant(variant);
   }
@@ -143,7 +147,9 @@ class Merger {
         objects_.try_emplace({object.name, object.target}, Origin{input_, merged_.objects.size()});
     if (is_new) merged_.objects.push_back(object);
     Object& kept = merged_.objects[entry->second.position];
-    if (kept.data.digest != object.data.digest) {
+    // A JIT's key names its entry. Two of one key differ only in such things as a source's path.
+    if (kept.data.digest != object.data.digest &&
+        !jit_entries_.contains(kb::folder_of(object.name))) {
       conflict(*entry->second.input,
                fmt::format("the object {} for {}", kb::quote(object.name), object.target.str()));
     }
@@ -171,6 +177,7 @@ class Merger {
   FirstSeen<TableName, Table> defaults_;
   std::map<std::pair<std::string, kb::TargetId>, Origin> objects_;
   FirstSeen<std::pair<std::string, uint32_t>, kb::Variant> variants_;
+  std::set<std::string, std::less<>> jit_entries_;  // the folders that have members
   size_t conflict_count_ = 0;
   std::string conflicts_;
 };

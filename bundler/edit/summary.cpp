@@ -28,6 +28,14 @@ Summary summarize(const kb::BundleFile& file, unsigned threads) {
     if (!object.info.producer.empty()) ++summary.toolchains[object.info.producer];
   }
 
+  if (file.members() != nullptr) {
+    file.members()->for_each([&](const kb::ObjectEntry& member) {
+      const kb::FrameEntry frame = file.frames().entry(member.frame);
+      const bool is_first = first_users.try_emplace(member.frame).second;
+      summary.members.push_back({member, frame.size, is_first ? frame.stored.size() : 0});
+    });
+  }
+
   ObjectUsers users(summary.tables);
   for (const ObjectSummary& object : summary.objects) {
     users.add_object(object.entry.name, object.entry.target);

@@ -34,6 +34,7 @@ struct ObjectSummary {
 struct Summary {
   Contents tables;
   std::vector<ObjectSummary> objects;
+  std::vector<ObjectSummary> members;      // with no `info`
   std::map<kb::Target, Amount> by_target;  // the objects that pruning to the target would keep
   std::map<kb::TargetId, Amount> by_arch;
   std::map<std::string, uint64_t> toolchains;  // how many objects name each compiler

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "bundler/input/file_scanner.h"
 #include "support/host/parallel.h"
 #include "support/text.h"
 
@@ -60,8 +59,7 @@ void report(const std::vector<kb::Error>& warnings, kb::Diagnostics& diagnostics
 
 }  // namespace
 
-FoundObjects find_objects(const std::vector<std::string>& inputs, const Selection& selection,
-                          unsigned threads, kb::Diagnostics& diagnostics) {
+std::vector<InputFile> list_inputs(const std::vector<std::string>& inputs) {
   std::vector<InputFile> files;
   for (const fs::path input : inputs) {
     if (std::error_code ignored; fs::is_directory(input, ignored)) {
@@ -70,6 +68,11 @@ FoundObjects find_objects(const std::vector<std::string>& inputs, const Selectio
       files.push_back({input, input.filename(), true});
     }
   }
+  return files;
+}
+
+FoundObjects find_objects(const std::vector<InputFile>& files, const Selection& selection,
+                          unsigned threads, kb::Diagnostics& diagnostics) {
   const auto spool = std::make_shared<Spool>();
   std::vector<ScannedFile> scans(files.size());
   kb::parallel_for(files.size(), threads, [&](size_t i) {

@@ -91,17 +91,17 @@ Contents read_contents(const std::string& path) {
   Contents contents = read_tables(*file);
   // In the order of the frames, each base is still in the cache when it is needed.
   std::map<uint64_t, kb::Blob> by_frame;
-  file->objects().for_each([&](const kb::ObjectEntry& object) { by_frame[object.frame]; });
+  file->for_each_file([&](const kb::ObjectEntry& object) { by_frame[object.frame]; });
   for (auto& [frame, data] : by_frame) {
     data.read = [file, number = frame] { return file->frames().read(number); };
     const std::string bytes = data.read();
     data.size = bytes.size();
     data.digest = kb::digest_of(bytes);
   }
-  file->objects().for_each([&](const kb::ObjectEntry& object) {
+  file->for_each_file([&](const kb::ObjectEntry& object) {
     check_object_name(object.name, path);
     contents.objects.push_back(
-        {object.name, object.target, by_frame[object.frame], object.is_listed});
+        {object.name, object.target, by_frame[object.frame], object.is_listed, object.is_member});
   });
   return contents;
 }

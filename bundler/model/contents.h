@@ -68,6 +68,7 @@ struct Object {
   kb::TargetId target;
   kb::Blob data;
   bool is_listed = false;  // it was asked for by name, so it stays when the rows that use it go
+  bool is_member = false;  // it is no GPU code, but goes with that of its target
 };
 
 struct Contents {
@@ -76,7 +77,7 @@ struct Contents {
   Reading reading = Reading::any;  // not stored
   std::set<kb::Target> targets;    // what the tables are for; a bundle of bare objects has none
   std::map<std::string, Op> ops;
-  std::vector<Object> objects;  // no two have the same name and target
+  std::vector<Object> objects;  // and members; no two have the same name and target
   std::set<kb::Variant> variants;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 namespace layout = kb::layout;
 
-// The positions of the objects, in the order of their names and targets.
+// The positions of the objects, in the order of their names and targets. Members come last.
 std::vector<size_t> sort_objects(const std::vector<Object>& objects) {
   if (objects.size() > kb::max_objects) {
     throw kb::Error(fmt::format("{} objects are more than a bundle's limit of {}", objects.size(),
@@ -31,7 +31,9 @@ std::vector<size_t> sort_objects(const std::vector<Object>& objects) {
   }
   std::vector<size_t> order(objects.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto identity = [&](size_t i) { return std::tie(objects[i].name, objects[i].target); };
+  const auto identity = [&](size_t i) {
+    return std::tie(objects[i].is_member, objects[i].name, objects[i].target);
+  };
   std::ranges::sort(order, {}, identity);
   if (const auto twin = std::ranges::adjacent_find(order, {}, identity); twin != order.end()) {
     throw kb::Error(fmt::format("two objects for {} are named {}", objects[*twin].target.str(),
@@ -109,7 +111,11 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
                      IndexWriter& index) {
   std::set<kb::TargetId> ids;
   for (const Object& object : contents.objects) ids.insert(object.target);
-  const uint64_t objects = write_objects(contents, order, frames, ids, index);
+  const size_t member_count = std::ranges::count(contents.objects, true, &Object::is_member);
+  const uint64_t objects =
+      write_objects(contents, order.first(order.size() - member_count), frames, ids, index);
+  const uint64_t members =
+      member_count == 0 ? 0 : write_objects(contents, order.last(member_count), frames, ids, index);
   const uint64_t frame_grid = index.grid(frames.grid);
   const uint64_t ops = write_ops(contents.ops, index);
 
@@ -135,11 +141,13 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
                                  objects,
                                  frame_grid,
                                  index.grid(variants)};
-  if (project.is_shard() || kb::ProjectId::from_label(project.label()) != project) {
+  if (member_count != 0 || project.is_shard() ||
+      kb::ProjectId::from_label(project.label()) != project) {
     GridCells names(layout::Texts::count);
     for (const std::string& name : project.names) names.add({index.text(name)});
     cells.insert(cells.end(), {index.grid(names), project.shard, project.shard_count});
   }
+  if (member_count != 0) cells.push_back(members);
   GridCells root(cells.size());
   root.add(cells);
   return index.grid(root);
@@ -151,6 +159,8 @@ WrittenSizes write_to(const Contents& contents, unsigned threads, File& file,
   const std::vector<size_t> order = sort_objects(contents.objects);
   WrittenSizes sizes = {.frames = std::vector<uint64_t>(order.size())};
   layout::Header header = {.magic = kb::bundle_magic, .version = layout::version};
+  if (std::ranges::any_of(contents.objects, &Object::is_member))
+    header.required_features = layout::has_members;
   const kb::Bytes header_bytes(reinterpret_cast<const char*>(&header), sizeof header);
   file.append(header_bytes);
 

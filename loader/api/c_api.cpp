@@ -89,6 +89,10 @@ kb::Gpu gpu_or_active(const char* target) {
   return target != nullptr ? kb::parse_any_gpu(target) : active_gpu();
 }
 
+std::optional<kb::Gpu> gpu_if_named(const char* target) {
+  return target != nullptr ? std::optional(kb::parse_any_gpu(target)) : std::nullopt;
+}
+
 kb_status check_capacity(const void* buffer, size_t capacity, size_t needed, size_t* size) {
   *size = needed;
   if (buffer == nullptr && capacity != 0) return fail(KB_INVALID_ARGUMENT, "the buffer is NULL");
@@ -105,6 +109,14 @@ kb_status copy_lines(const std::set<std::string>& names, char* buffer, size_t ca
                      size_t* size) {
   const auto line = [](const std::string& name) { return name + "\n"; };
   return copy_text(kb::join(names, "", line), buffer, capacity, size);
+}
+
+kb_status decode(const kb::ObjectLocation& location, void* buffer, size_t capacity, size_t* size) {
+  const kb::FrameReader& frames = location.file->frames();
+  const kb_status status =
+      check_capacity(buffer, capacity, frames.entry(location.frame).size, size);
+  if (status == KB_OK) frames.read_into(location.frame, static_cast<char*>(buffer));
+  return status;
 }
 
 }  // namespace
@@ -153,6 +165,8 @@ kb_status kb_list(kb_bundle* bundle, kb_listing what, char* buffer, size_t capac
     if (what == KB_LIST_TARGETS) return bundle->path().target_names();
     if (what == KB_LIST_OPS) return bundle->path().op_names();
     if (what == KB_LIST_OBJECTS) return bundle->path().object_names();
+    if (what == KB_LIST_MEMBERS) return bundle->path().member_names();
+    if (what == KB_LIST_PROJECTS) return bundle->path().project_names();
     throw kb::Error("unknown listing");
   };
   return guard([&] { return copy_lines(names(), buffer, capacity, size); }, bundle, size);
@@ -161,11 +175,16 @@ kb_status kb_list(kb_bundle* bundle, kb_listing what, char* buffer, size_t capac
 kb_status kb_read_object(kb_bundle* bundle, const char* target, const char* name, void* buffer,
                          size_t capacity, size_t* size) {
   const auto read = [&] {
-    const auto [file, frame] = bundle->path().find_objects(gpu_or_active(target), name).front();
-    const kb_status status =
-        check_capacity(buffer, capacity, file->frames().entry(frame).size, size);
-    if (status == KB_OK) file->frames().read_into(frame, static_cast<char*>(buffer));
-    return status;
+    return decode(bundle->path().find_objects(gpu_or_active(target), name).front(), buffer,
+                  capacity, size);
+  };
+  return guard(read, bundle, name, size);
+}
+
+kb_status kb_read_member(kb_bundle* bundle, const char* target, const char* name, void* buffer,
+                         size_t capacity, size_t* size) {
+  const auto read = [&] {
+    return decode(bundle->path().find_member(gpu_if_named(target), name), buffer, capacity, size);
   };
   return guard(read, bundle, name, size);
 }
@@ -189,8 +208,7 @@ kb_status kb_prepare(kb_bundle* bundle, const char* op, const char* target, uint
                      kb_op** out) {
   const auto prepare = [&] {
     *out = nullptr;
-    const auto gpu = target != nullptr ? std::optional(kb::parse_any_gpu(target)) : std::nullopt;
-    *out = reinterpret_cast<kb_op*>(&bundle->prepare(op, gpu, flags));
+    *out = reinterpret_cast<kb_op*>(&bundle->prepare(op, gpu_if_named(target), flags));
   };
   return guard(prepare, bundle, op, out);
 }
@@ -214,6 +232,16 @@ kb_status kb_lookup(kb_op* op, const kb_value* key, size_t count, kb_row* out) {
     return fail(KB_NOT_FOUND, "the op has no row for this key; kb_explain says why");
   };
   return guard(lookup, op, out);
+}
+
+kb_status kb_op_rows(kb_op* op, kb_row* rows, size_t capacity, size_t* size) {
+  const auto list = [&] {
+    const std::vector<kb_row> all = unwrap(op).rows();
+    const kb_status status = check_capacity(rows, capacity, all.size(), size);
+    if (status == KB_OK) std::ranges::copy(all, rows);
+    return status;
+  };
+  return guard(list, op, size);
 }
 
 kb_status kb_explain(kb_op* op, const kb_value* key, size_t count, char* buffer, size_t capacity,

@@ -29,8 +29,15 @@ class BundleFile {
   std::vector<std::string_view> op_names() const { return reader_->op_names(); }
   std::unique_ptr<OpEntry> find_op(std::string_view name) const { return reader_->find_op(name); }
   const ObjectDirectory& objects() const { return reader_->objects(); }
+  const ObjectDirectory* members() const { return reader_->members(); }
   const FrameReader& frames() const { return reader_->frames(); }
   void verify_index() const { reader_->verify_index(); }
+
+  // The objects, and then the members.
+  void for_each_file(const std::function<void(const ObjectEntry&)>& visit) const {
+    objects().for_each(visit);
+    if (members() != nullptr) members()->for_each(visit);
+  }
 
  private:
   std::string path_;

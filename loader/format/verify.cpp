@@ -26,7 +26,7 @@ void verify_names(const BundleFile& file) {
       damaged(file, quote(name) + " cannot name " + what + ": " + *fault);
     }
   };
-  file.objects().for_each([&](const ObjectEntry& object) { check(object.name, "an object"); });
+  file.for_each_file([&](const ObjectEntry& object) { check(object.name, "an object"); });
   for (const TargetId& id : file.objects().target_ids()) check(id.arch, "an arch");
   for (const Target& target : file.targets()) check(target.arch, "an arch");
   for (const Variant& variant : file.objects().variants()) {
@@ -40,8 +40,9 @@ void verify_objects(const BundleFile& file) {
   require_ascending(file, file.objects().variants(), "variants");
   std::vector<bool> decoded(file.frames().size());
   ObjectEntry previous;
-  file.objects().for_each([&](const ObjectEntry& object) {
-    if (std::tie(object.name, object.target) <= std::tie(previous.name, previous.target)) {
+  file.for_each_file([&](const ObjectEntry& object) {
+    if (std::tie(object.is_member, object.name, object.target) <=
+        std::tie(previous.is_member, previous.name, previous.target)) {
       damaged(file, "the objects are out of order");
     }
     previous = object;

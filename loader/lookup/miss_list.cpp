@@ -1,5 +1,6 @@
 #include "loader/lookup/miss_list.h"
 
+#include "support/csv_text.h"
 #include "support/error.h"
 #include "support/locks.h"
 #include "support/text.h"
@@ -9,13 +10,6 @@ namespace kb {
 namespace {
 
 constexpr size_t max_recorded_misses = 65536;
-
-bool starts_formula(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \""), text.size()));
-  if (text.starts_with('=') || text.starts_with('@')) return true;
-  const bool is_signed = text.starts_with('-') || text.starts_with('+');
-  return is_signed && text.find_first_not_of("0123456789.", 1) != std::string_view::npos;
-}
 
 // Where the decimal mark is a comma, a spreadsheet splits at each semicolon, even in quotes.
 bool has_formula(std::string_view text) {
@@ -27,12 +21,6 @@ bool is_recordable(const KeyColumn& column, const std::string& cell) {
   if (column.type != ColumnType::text) return cell == column.show(0) || cell == column.show(1);
   return !cell.empty() && cell.size() <= max_name_size && trim(cell) == cell && is_utf8(cell) &&
          printable(cell) == cell && !has_formula(cell);
-}
-
-// Also quotes what a reader of tables might take for a delimiter, a comment or a conflict marker.
-std::string csv_cell(const std::string& cell) {
-  if (cell.find_first_of(",\";#<>|") == std::string::npos) return cell;
-  return '"' + join(split(cell, "\""), "\"\"") + '"';
 }
 
 // A column cannot be left out. A space makes its name text, and readers of tables trim that.

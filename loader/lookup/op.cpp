@@ -38,8 +38,6 @@ void Op::note_miss(std::span<const kb_value> key) {
   if (std::optional<ShownKey> shape = key_to_tune(schema_, key)) misses_.add(std::move(*shape));
 }
 
-void Op::preload() const { (fixed_route_ ? *fixed_route_ : active_route()).preload(); }
-
 Explanation Op::explain(std::span<const kb_value> key) const {
   return kb::explain(bundle_.path, name_, schema_, route_for(key), key);
 }

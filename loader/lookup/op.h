@@ -34,13 +34,15 @@ class Op {
   }
   Explanation explain(std::span<const kb_value> key) const;
   std::string misses_as_csv() const { return misses_.csv(); }
-  void preload() const;
+  void preload() const { route().preload(); }
+  std::vector<kb_row> rows() const { return route().rows(); }
 
  private:
   const Route& route_for(std::span<const kb_value> key) const {
     if (key.size() != schema_.key.size()) refuse_key_size(key.size());
-    return fixed_route_ ? *fixed_route_ : active_route();
+    return route();
   }
+  const Route& route() const { return fixed_route_ ? *fixed_route_ : active_route(); }
   const Route& active_route() const;
   std::unique_ptr<Route> make_route(const Gpu& gpu) const;
   [[noreturn]] void refuse_key_size(size_t size) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "support/error.h"
 
@@ -116,6 +117,23 @@ kb_row Route::fall_back(const kb_value* key) const {
       return {KB_MATCH_DEFAULT, 0, &served, 0};
   }
   return {KB_MATCH_NONE, 0, nullptr, 0};
+}
+
+std::vector<kb_row> Route::rows() const {
+  std::vector<kb_row> rows;
+  std::set<std::vector<KeyCell>> keys;
+  for (const ServedTable& served : own_) {
+    const Table& table = served.table();
+    std::vector<std::pair<uint64_t, uint64_t>> by_rank;
+    for (uint64_t row = 0; row < table.size(); ++row) {
+      if (served.serves(row) && (own_.size() == 1 || keys.insert(table.key(row)).second))
+        by_rank.emplace_back(table.row(row).rank, row);
+    }
+    std::ranges::sort(by_rank);
+    for (const auto& [rank, row] : by_rank)
+      rows.push_back(own_row(served, {row, table.row(row).tuned_cu_count, true, true}));
+  }
+  return rows;
 }
 
 void Route::preload() const {

@@ -62,6 +62,9 @@ class Route {
     return fall_back(key);
   }
 
+  // The GPU's own rows, each key once. Where several fit one lookup, the winner comes first.
+  std::vector<kb_row> rows() const;
+
   // Loads on the active device every kernel that find() can lead to.
   void preload() const;
 

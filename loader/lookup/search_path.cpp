@@ -44,6 +44,21 @@ std::set<std::string> SearchPath::object_names() const {
   return names;
 }
 
+std::set<std::string> SearchPath::member_names() const {
+  std::set<std::string> names;
+  for (const auto& file : files_) {
+    if (file->members() == nullptr) continue;
+    file->members()->for_each([&](const ObjectEntry& member) { names.insert(member.name); });
+  }
+  return names;
+}
+
+std::set<std::string> SearchPath::project_names() const {
+  std::set<std::string> names;
+  for (const auto& file : files_) names.merge(file->project_id().names);
+  return names;
+}
+
 Schema SearchPath::find_schema(const std::string& op) const {
   std::optional<Schema> schema;
   for (const auto& file : files_) {
@@ -103,6 +118,19 @@ std::optional<ObjectEntry> SearchPath::choose_object(const Gpu& gpu,
     if (auto entry = file->objects().choose(gpu, object)) return entry;
   }
   return std::nullopt;
+}
+
+ObjectLocation SearchPath::find_member(const std::optional<Gpu>& gpu,
+                                       std::string_view member) const {
+  for (const auto& file : files_) {
+    const ObjectDirectory* const members = file->members();
+    if (members == nullptr) continue;
+    for (const TargetId& id : gpu ? std::vector{gpu->id} : members->target_ids()) {
+      if (const auto frame = members->find({id}, member)) return {file.get(), *frame};
+    }
+  }
+  throw Error(KB_NOT_FOUND, name(),
+              "there is no member " + quote(member) + (gpu ? " for " + printable(gpu->str()) : ""));
 }
 
 std::optional<TargetId> SearchPath::conflicting_target_id(const Gpu& gpu) const {

@@ -40,6 +40,8 @@ class SearchPath {
   std::set<std::string> target_names() const;
   std::set<std::string> op_names() const;
   std::set<std::string> object_names() const;
+  std::set<std::string> member_names() const;
+  std::set<std::string> project_names() const;
 
   // Throws KB_NOT_FOUND, naming the ops that there are.
   Schema find_schema(const std::string& op) const;
@@ -50,6 +52,9 @@ class SearchPath {
   std::vector<ObjectLocation> find_objects(const Gpu& gpu, std::string_view object) const;
   // The first of those, if there is one.
   std::optional<ObjectEntry> choose_object(const Gpu& gpu, std::string_view object) const;
+
+  // The first for the GPU, or with none, for any. Throws if there is no such member.
+  ObjectLocation find_member(const std::optional<Gpu>& gpu, std::string_view member) const;
 
   // The first target ID with the GPU's arch and a setting that it lacks. It is quick to find, and
   // without one, no object has a conflict.

@@ -21,6 +21,7 @@ struct ObjectEntry {
   TargetId target;
   uint64_t frame = 0;
   bool is_listed = false;
+  bool is_member = false;
 };
 
 // Chips of one arch may need different builds of an object. "a/b.co" then stands for
@@ -36,7 +37,7 @@ struct Variant {
   auto operator<=>(const Variant&) const = default;
 };
 
-// The names of a bundle's objects, sorted, and the choice among them for a GPU.
+// The names of a bundle's objects or of its members, sorted, and the choice among them for a GPU.
 class ObjectDirectory {
  public:
   virtual ~ObjectDirectory() = default;

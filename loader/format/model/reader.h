@@ -30,6 +30,7 @@ class Reader {
   virtual std::unique_ptr<OpEntry> find_op(std::string_view name) const = 0;  // or null
 
   virtual const ObjectDirectory& objects() const = 0;
+  virtual const ObjectDirectory* members() const = 0;  // files that are no GPU code; null if none
   virtual const FrameReader& frames() const = 0;
 
   // Checks every checksum of the index. Other calls check only the parts that they read.

@@ -16,10 +16,13 @@ namespace kb::layout {
 
 constexpr uint32_t version = 1;
 
+// The one feature. A reader without it would drop the members from a bundle that it rewrites.
+constexpr uint32_t has_members = 1;
+
 struct Header {
   std::array<char, 8> magic;
   uint32_t version;
-  uint32_t required_features;  // none is defined; a reader refuses bits that it does not know
+  uint32_t required_features;  // a reader refuses bits that it does not know
   uint64_t file_size;
   uint64_t index_offset;  // the frames lie between the header and the index
   uint64_t index_size;
@@ -44,6 +47,7 @@ constexpr uint64_t max_hash_indexes = 256;
 // clang-format off
 struct Root { enum : size_t { name, compression, targets, ops, target_ids, objects, frames, variants, count }; };
 struct RootProject { enum : size_t { names = Root::count, shard, shard_count, count }; };  // optional
+struct RootMembers { enum : size_t { members = RootProject::count, count }; };  // with has_members
 struct Targets { enum : size_t { arch, cu_count, count }; };
 struct TargetIds { enum : size_t { arch, sramecc, xnack, count }; };
 struct Objects { enum : size_t { kept_front, kept_back, middle, target_id, frame, is_listed, count }; };

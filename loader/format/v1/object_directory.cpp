@@ -7,9 +7,10 @@ namespace kb::v1 {
 using layout::name_restart_interval;
 using layout::Objects;
 
-GridDirectory::GridDirectory(const Index& index, const Grid::Row& root)
+GridDirectory::GridDirectory(const Index& index, const Grid::Row& root, size_t column)
     : index_(&index),
-      objects_(root.grid(layout::Root::objects, Objects::count)),
+      holds_members_(column == layout::RootMembers::members),
+      objects_(root.grid(column, Objects::count)),
       target_ids_(root.grid(layout::Root::target_ids, layout::TargetIds::count)),
       variants_(root.grid(layout::Root::variants, layout::Variants::count)) {}
 
@@ -33,7 +34,7 @@ TargetId GridDirectory::target_id(uint64_t position) const {
 ObjectEntry GridDirectory::entry(uint64_t object, const std::string& name) const {
   const Grid::Row row = objects_[object];
   return {name, target_id(row[Objects::target_id]), row[Objects::frame],
-          row[Objects::is_listed] != 0};
+          row[Objects::is_listed] != 0, holds_members_};
 }
 
 void GridDirectory::for_each(const std::function<void(const ObjectEntry&)>& visit) const {

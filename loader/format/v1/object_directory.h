@@ -8,7 +8,7 @@ namespace kb::v1 {
 // Each name is stored as its difference from the one before.
 class GridDirectory final : public ObjectDirectory {
  public:
-  GridDirectory(const Index& index, const Grid::Row& root);
+  GridDirectory(const Index& index, const Grid::Row& root, size_t column);
 
   uint64_t size() const override { return objects_.size(); }
   void for_each(const std::function<void(const ObjectEntry&)>& visit) const override;
@@ -23,6 +23,7 @@ class GridDirectory final : public ObjectDirectory {
   TargetId target_id(uint64_t position) const;
 
   const Index* index_;
+  bool holds_members_;
   Grid objects_;
   Grid target_ids_;
   Grid variants_;

@@ -16,7 +16,7 @@ using layout::Root;
 Header read_header(const std::string& name, Bytes bytes) {
   const auto damaged = [&](const std::string& cause) { return Error(KB_DAMAGED, name, cause); };
   const auto header = load<Header>(&bytes.front());
-  if (header.required_features != 0) {
+  if ((header.required_features & ~layout::has_members) != 0) {
     throw Error(KB_UNSUPPORTED_VERSION, name, "the bundle needs features that this loader lacks");
   }
   if (header.file_size != bytes.size()) {
@@ -56,10 +56,12 @@ class GridReader final : public Reader {
   GridReader(const std::string& name, Bytes bytes)
       : header_(read_header(name, bytes)),
         index_(name, bytes.substr(header_.index_offset, header_.index_size)),
-        root_(index_, header_.root, Root::count),
-        objects_(index_, root_[0]),
+        root_(index_, header_.root, has_members() ? +layout::RootMembers::count : +Root::count),
+        objects_(index_, root_[0], Root::objects),
         frames_(index_, root_[0], bytes.substr(0, header_.index_offset).substr(sizeof(Header)),
-                header_.frames_checksum) {}
+                header_.frames_checksum) {
+    if (has_members()) members_.emplace(index_, root_[0], layout::RootMembers::members);
+  }
 
   std::string_view project() const override { return root_[0].text(Root::name); }
   ProjectId project_id() const override { return read_project_id(index_, root_); }
@@ -91,14 +93,18 @@ class GridReader final : public Reader {
   }
 
   const ObjectDirectory& objects() const override { return objects_; }
+  const ObjectDirectory* members() const override { return members_ ? &*members_ : nullptr; }
   const FrameReader& frames() const override { return frames_; }
   void verify_index() const override { index_.read(0, index_.size()); }
 
  private:
+  bool has_members() const { return (header_.required_features & layout::has_members) != 0; }
+
   Header header_;
   Index index_;
   Grid root_;
   GridDirectory objects_;
+  std::optional<GridDirectory> members_;
   ZstdFrameReader frames_;
 };
 

@@ -88,6 +88,8 @@ typedef enum kb_listing {
   KB_LIST_TARGETS = 0,
   KB_LIST_OPS = 1,
   KB_LIST_OBJECTS = 2,
+  KB_LIST_MEMBERS = 3,
+  KB_LIST_PROJECTS = 4, /* the names in the manifests that it was built from */
   KB_LIST_MAX_ENUM = 0x7fffffff
 } kb_listing;
 
@@ -102,6 +104,11 @@ KB_API kb_status kb_read_object(kb_bundle* bundle, const char* target, const cha
 /* The symbols of that object's kernels, sorted, as one text, each followed by a newline. */
 KB_API kb_status kb_object_symbols(kb_bundle* bundle, const char* target, const char* name,
                                    char* buffer, size_t capacity, size_t* size);
+
+/* Decodes a member: a file that is no GPU code, such as a JIT kernel's launch metadata. Here a NULL
+ * target means any, and the GPU runtime is not touched. */
+KB_API kb_status kb_read_member(kb_bundle* bundle, const char* target, const char* name,
+                                void* buffer, size_t capacity, size_t* size);
 
 /* Objects are stored as differences from others, and those bases are kept once decoded. This sets
  * the most memory that they may take, for each file: 16 MiB at first, and 0 keeps none. */
@@ -160,6 +167,10 @@ KB_API kb_status kb_op_key(const kb_op* op, size_t index, const char** name, kb_
  * After the first lookup for a device this takes no lock and allocates nothing, unless it records a
  * miss. */
 KB_API kb_status kb_lookup(kb_op* op, const kb_value* key, size_t count, kb_row* out);
+
+/* All the rows that serve the op's target, each key once. Where several can fit one lookup, the one
+ * that wins comes first. It is a buffer call whose capacity and size count rows. */
+KB_API kb_status kb_op_rows(kb_op* op, kb_row* rows, size_t capacity, size_t* size);
 
 /* For people: the keys that such a lookup tries, the bundle's targets, and the other CU counts that
  * hold the shape. */

@@ -140,6 +140,18 @@ class Op {
     return row;
   }
 
+  std::vector<Row> rows() const {
+    size_t count = 0;
+    const kb_status status = kb_op_rows(handle_, nullptr, 0, &count);
+    if (status != KB_BUFFER_TOO_SMALL) check(status);
+    std::vector<kb_row> found(count);
+    check(kb_op_rows(handle_, found.data(), found.size(), &count));
+    std::vector<Row> rows;
+    rows.reserve(count);
+    for (const kb_row& row : found) rows.push_back({row});
+    return rows;
+  }
+
   std::string explain(std::initializer_list<Value> key) const {
     return detail::filled_text(
         [&](auto... buffer) { return kb_explain(handle_, key.begin(), key.size(), buffer...); });
@@ -192,6 +204,11 @@ class Bundle {
   std::string read_object(const char* target, const char* name) const {
     return detail::filled(
         [&](auto... buffer) { return kb_read_object(handle(), target, name, buffer...); });
+  }
+
+  std::string read_member(const char* target, const char* name) const {
+    return detail::filled(
+        [&](auto... buffer) { return kb_read_member(handle(), target, name, buffer...); });
   }
 
   std::vector<std::string> symbols(const char* target, const char* object) const {

@@ -77,6 +77,8 @@ class Op:
         """The row for one value of each key column, in their order, or None."""
     def explain(self, *key: object) -> str:
         """Why that lookup goes as it does."""
+    def rows(self) -> list[Row]:
+        """All that serve the target. Where several fit one lookup, the winner comes first."""
     def preload(self) -> None:
         """Loads on the active device every kernel that a lookup can return."""
     def misses(self) -> str:
@@ -94,6 +96,12 @@ class Bundle:
     @property
     def objects(self) -> list[str]: ...
     @property
+    def members(self) -> list[str]:
+        """Its files that are no GPU code, such as a JIT kernel's launch metadata."""
+    @property
+    def projects(self) -> list[str]:
+        """The names in the manifests that it was built from."""
+    @property
     def counters(self) -> dict[str, int]:
         """misses, modules_loaded, frames_decoded and cache_bytes."""
     def op(
@@ -108,6 +116,8 @@ class Bundle:
     def kernel(self, object: str, symbol: str | None = None) -> Kernel:
         """A kernel that no table names. With no symbol, the object's only one."""
     def read_object(self, name: str, *, target: str | None = None) -> bytes: ...
+    def read_member(self, name: str, *, target: str | None = None) -> bytes:
+        """With no target, for any. It does not touch the GPU."""
     def symbols(self, object: str, *, target: str | None = None) -> list[str]:
         """Those of the object's kernels, sorted."""
     def verify(self) -> None:

@@ -1,4 +1,4 @@
-"""An exception for each status of the C API."""
+"""An exception for each status of the C API, and one for a JIT's miss."""
 
 
 class Error(Exception):
@@ -47,6 +47,10 @@ class GpuRuntimeError(Error):
 
 class ExternalKernelError(Error):
     """The bundle names the kernel, but has no code for it."""
+
+
+class JitMissError(Error):
+    """Under `activate(..., strict=True)`, a JIT would have to compile what the bundle lacks."""
 
 
 _BY_STATUS = {

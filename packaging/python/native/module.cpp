@@ -26,8 +26,8 @@ const char* c_str(nb::handle text) {
 const char* optional_c_str(nb::handle text) { return text.is_none() ? nullptr : c_str(text); }
 
 // Calls fill(buffer, capacity, &size) until the buffer is large enough.
-template <typename Fill>
-kb_status fill_string(std::string& bytes, Fill fill) {
+template <typename Buffer, typename Fill>
+kb_status fill_buffer(Buffer& bytes, Fill fill) {
   size_t size = 0;
   kb_status status = KB_OK;
   while ((status = fill(bytes.data(), bytes.size(), &size)) == KB_BUFFER_TOO_SMALL) {
@@ -42,7 +42,7 @@ nb::str without_nul(std::string_view text) { return to_str(text.substr(0, text.s
 template <typename Fill>
 std::string filled(Bundle& bundle, Fill fill) {
   std::string bytes;
-  bundle.check(bundle.without_gil([&] { return fill_string(bytes, fill); }));
+  bundle.check(bundle.without_gil([&] { return fill_buffer(bytes, fill); }));
   return bytes;
 }
 
@@ -194,11 +194,22 @@ Kernel get_kernel(nb::pointer_and_handle<Bundle> self, const nb::str& object, nb
   return {nb::borrow(self.h), kernel};
 }
 
-nb::bytes read_object(Bundle& bundle, const nb::str& name, nb::handle target) {
-  const std::string image = filled(
-      bundle, [handle = bundle.get(), gpu = optional_c_str(target), object = c_str(name)](
-                  auto... buffer) { return kb_read_object(handle, gpu, object, buffer...); });
-  return nb::bytes(image.data(), image.size());
+template <decltype(kb_read_object) Read>
+nb::bytes read_bytes(Bundle& bundle, const nb::str& name, nb::handle target) {
+  const std::string bytes =
+      filled(bundle, [handle = bundle.get(), gpu = optional_c_str(target), file = c_str(name)](
+                         auto... buffer) { return Read(handle, gpu, file, buffer...); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+nb::list rows(Op& op) {
+  std::vector<kb_row> found;
+  op.bundle().check(op.bundle().without_gil([&, handle = op.get()] {
+    return fill_buffer(found, [&](auto... buffer) { return kb_op_rows(handle, buffer...); });
+  }));
+  nb::list rows;
+  for (const kb_row& row : found) rows.append(op.sibling(row));
+  return rows;
 }
 
 nb::object symbols(Bundle& bundle, const nb::str& name, nb::handle target) {
@@ -220,11 +231,16 @@ void define_bundle(const nb::module_& module) {
       .def_prop_ro("targets", listing(KB_LIST_TARGETS))
       .def_prop_ro("ops", listing(KB_LIST_OPS))
       .def_prop_ro("objects", listing(KB_LIST_OBJECTS))
+      .def_prop_ro("members", listing(KB_LIST_MEMBERS))
+      .def_prop_ro("projects", listing(KB_LIST_PROJECTS))
       .def_prop_ro("counters", counters)
       .def("op", prepare, "name"_a, nb::kw_only(), "target"_a = nb::none(), "borrow"_a = false,
            "record_misses"_a = false)
       .def("kernel", get_kernel, "object"_a, "symbol"_a = nb::none())
-      .def("read_object", read_object, "name"_a, nb::kw_only(), "target"_a = nb::none())
+      .def("read_object", read_bytes<kb_read_object>, "name"_a, nb::kw_only(),
+           "target"_a = nb::none())
+      .def("read_member", read_bytes<kb_read_member>, "name"_a, nb::kw_only(),
+           "target"_a = nb::none())
       .def("symbols", symbols, "object"_a, nb::kw_only(), "target"_a = nb::none())
       .def("verify", [](Bundle& bundle) { run(bundle, kb_verify, bundle.get()); })
       .def("set_cache_budget",
@@ -252,6 +268,7 @@ void define_op(const nb::module_& module) {
             }
             return names;
           })
+      .def("rows", rows)
       .def("preload", [](const Op& op) { run(op.bundle(), kb_preload, op.get()); })
       .def("misses", [](const Op& op) {
         return filled_text(op.bundle(), [handle = op.get()](auto... buffer) {
@@ -342,7 +359,7 @@ nb::str active_target(nb::handle make_error) {
   kb_status status = KB_OK;
   {
     const ReleasedGil released;
-    status = fill_string(target, kb_active_target);
+    status = fill_buffer(target, kb_active_target);
   }
   if (status != KB_OK) raise_made(make_error, status, kb_last_error());
   return without_nul(target);

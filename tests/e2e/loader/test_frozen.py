@@ -51,11 +51,13 @@ LOOKUPS = [
 ]
 
 
+def sums_of(files):
+    return "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
+
+
 def check_contents(aot, path):
     aot("verify", path)
-    files = extracted(aot, path)
-    sums = "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
-    assert sums == (GOLDEN / "v1.sha256").read_text()
+    assert sums_of(extracted(aot, path)) == (GOLDEN / "v1.sha256").read_text()
     for op, target, key, match, kernels in LOOKUPS:
         options = {"op": op, "bundle": path, "status": 3 if match == "none" else 0}
         found = lookup(aot, target, "--fallback", "nearest", **options, **key)
@@ -69,6 +71,15 @@ def test_the_golden_bundle_gives_what_it_always_gave(aot):
 def test_the_golden_bundle_can_be_rewritten(aot):
     aot("merge", V1, V1, "-o", "again.kbundle")
     check_contents(aot, "again.kbundle")
+
+
+def test_the_golden_bundle_with_members_gives_what_it_always_gave(aot):
+    aot(
+        "merge", GOLDEN / "v1-members.kbundle", GOLDEN / "v1-members.kbundle", "-o", "again.kbundle"
+    )
+    for path in GOLDEN / "v1-members.kbundle", "again.kbundle":
+        aot("verify", path)
+        assert sums_of(extracted(aot, path)) == (GOLDEN / "v1-members.sha256").read_text()
 
 
 def test_a_column_from_a_newer_writer_is_ignored(aot):

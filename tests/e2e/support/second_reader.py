@@ -41,6 +41,8 @@ LAYOUTS = {
     "hash_indexes": "ignored blanks slots:grid",
     "slots": "entry",
 }
+LAYOUTS["root with members"] = LAYOUTS["root"] + " names shard shard_count members:grid"
+LAYOUTS["members"] = LAYOUTS["objects"]
 GENERIC_ARCHES = {
     "gfx9-generic": "gfx90[02469c]",
     "gfx9-4-generic": "gfx942|gfx950",
@@ -184,16 +186,17 @@ class Bundle:
         index_offset, index_size, root_offset, frames_checksum, header_checksum = rest
         assert magic == MAGIC, "magic"
         assert checksum(data[:56]) == header_checksum, "header checksum"
-        assert (version, features) == (1, 0), "version and features"
+        assert version == 1 and features in (0, 1), "version and features"
         self.index = data[index_offset : index_offset + index_size]
         pages = [self.index[at : at + PAGE_SIZE] for at in range(0, index_size, PAGE_SIZE)]
         assert len(data) == file_size == index_offset + index_size + 8 * len(pages), "file size"
         page_checksums = struct.unpack_from(f"<{len(pages)}Q", data, index_offset + index_size)
         assert tuple(map(checksum, pages)) == page_checksums, "page checksums"
 
-        (self.root,) = self._grid(root_offset, "root")
+        (self.root,) = self._grid(root_offset, "root with members" if features else "root")
         self._decode_frames(data[HEADER.size : index_offset], frames_checksum)
-        self._complete_objects()
+        self._complete_objects(self.root.objects)
+        self._complete_objects(self.root.members if features else [])
         for op in self.root.ops:
             for table in op.tables:
                 for row in table.rows:
@@ -266,9 +269,9 @@ class Bundle:
             self.depths.append(self.depths[base] + 1 if frame.base_distance else 0)
         assert running_checksum == frames_checksum, "frames checksum"
 
-    def _complete_objects(self):
+    def _complete_objects(self, rows):
         name = b""
-        for number, row in enumerate(self.root.objects):
+        for number, row in enumerate(rows):
             previous = name if number % 16 else b""
             middle = row.middle.encode(errors="surrogateescape")
             name = previous[: row.kept_front] + middle + previous[len(previous) - row.kept_back :]
