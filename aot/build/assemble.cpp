@@ -52,8 +52,8 @@ struct Assembler {
                                 ? indexes.try_emplace(*planned.job, result.code.symbols)
                                       .first->second.choose(*planned.other_use)
                                 : result.symbol);
-        for (const auto& [data, target] : result.code.objects)
-          objects.push_back({id.second, target, data});
+        for (const CodeObject& object : result.code.objects)
+          objects.push_back({id.second, object.target, object.data});
       } catch (const kb::Error& error) {
         refuse(planned.other_use->place, error.what());
       }
@@ -137,6 +137,19 @@ void add_prebuilt(const Plan& plan, unsigned threads, std::vector<bundler::Objec
   }
 }
 
+// Two warm-ups may compile one kernel, which then has one name.
+void add_warmed_up(const Plan& plan, std::span<const JobResult> results,
+                   std::vector<bundler::Object>& objects) {
+  std::set<std::pair<std::string, kb::TargetId>> seen;
+  for (size_t job = 0; job < plan.jobs.size(); ++job) {
+    if (!plan.jobs[job].is_warm_up()) continue;
+    for (const CodeObject& object : results[job].code.objects) {
+      if (seen.emplace(object.name, object.target).second)
+        objects.push_back({object.name, object.target, object.data, true, object.is_member});
+    }
+  }
+}
+
 // A build is meant to serve every xnack and sramecc setting, and an object may insist on one.
 void warn_of_unserved_settings(const bundler::Contents& contents, kb::Diagnostics& diagnostics) {
   using enum kb::Feature;
@@ -176,6 +189,7 @@ Assembled assemble(const Plan& plan, std::span<const JobResult> results, bool ke
   Assembled assembled = {plan.contents};
   Assembler assembler = {plan, results, keep_going, diagnostics};
   assembler.add_compiled(assembled.contents.objects);
+  add_warmed_up(plan, results, assembled.contents.objects);
   add_prebuilt(plan, threads, assembled.contents.objects);
   for (auto& [name, op] : assembled.contents.ops) {
     for (auto& [target, table] : op.tables)

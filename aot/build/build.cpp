@@ -63,9 +63,9 @@ std::vector<std::string> PlannedProject::inputs() const {
     if (const auto* recipe = std::get_if<SourceRecipe>(&job.recipe)) {
       files.insert(project.path_of(recipe->source));
     } else {
-      const auto& [arguments, inputs] = std::get<CommandRecipe>(job.recipe);
-      for (const std::string& file : inputs) files.insert(project.path_of(file));
-      for (const std::string& word : arguments) files.insert(project.path_of(word));
+      const auto& command = std::get<CommandRecipe>(job.recipe);
+      for (const std::string& file : command.inputs) files.insert(project.path_of(file));
+      for (const std::string& word : command.arguments) files.insert(project.path_of(word));
     }
   }
   return {files.begin(), files.end()};
@@ -122,8 +122,9 @@ BuildResult build_bundle(const PlannedProject& planned, CompileOptions options,
   if (failed > 0) {
     diagnostics.print(
         kb::Severity::warning,
-        kb::Error(fmt::format("{} failed, so the bundle lacks {}", kb::counted(failed, "job"),
-                              kb::counted(rows_left_out, "row"))));
+        kb::Error(fmt::format(
+            "{} failed, so the bundle lacks {}", kb::counted(failed, "job"),
+            rows_left_out == 0 ? "what they compile" : kb::counted(rows_left_out, "row"))));
   }
   result.bundle = save_bundle(std::move(contents), output, result.report.cache.get(), diagnostics);
   return result;

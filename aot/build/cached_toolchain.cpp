@@ -31,6 +31,11 @@ JobCode code_in(CacheEntry entry) {
   for (kb::Blob& output : entry.outputs) {
     code.objects.push_back({std::move(output), kb::parse_gpu(fields.text()).id});
   }
+  // Only a warm-up's objects have more.
+  for (CodeObject& object : code.objects) {
+    object.name = fields.text();
+    object.is_member = fields.number() != 0;
+  }
   return code;
 }
 
@@ -55,6 +60,9 @@ JobCode CachedToolchain::keep(const CommandKey& key, const JobOutput& output, Co
     metadata.add(object.target.str());
     outputs.push_back(object.data);
   }
+  for (const CodeObject& object : code.objects) {
+    if (!object.name.empty()) metadata.add_pair(object.name, object.is_member ? "1" : "0");
+  }
   const Id record = cache_.recorder().record(output.reads);
   return code_in(cache_.keep(key, cost, {outputs, metadata.bytes(), output.used_pch, record}));
 }
@@ -64,7 +72,8 @@ Toolchains::Toolchains(std::span<const Job> jobs, const ToolchainOptions& option
   for (const Job& job : jobs) {
     const Kind kind = kind_of(job);
     if (toolchains_.at(kind)) continue;
-    auto toolchain = kind == generator
+    auto toolchain = kind == warm_up ? make_warm_up(project, store)
+                     : kind == generator
                          ? make_generator(project, store)
                          : (kind == nvcc ? make_nvcc : make_clang)(options, project, store);
     if (!toolchain->warning().empty()) diagnostics.warning("", toolchain->warning());
@@ -81,7 +90,8 @@ std::vector<std::string> Toolchains::input_paths() const {
 }
 
 Toolchains::Kind Toolchains::kind_of(const Job& job) {
-  if (std::holds_alternative<CommandRecipe>(job.recipe)) return generator;
+  if (std::holds_alternative<CommandRecipe>(job.recipe))
+    return job.is_warm_up() ? warm_up : generator;
   return kb::is_cuda(job.arch) ? nvcc : clang;
 }
 

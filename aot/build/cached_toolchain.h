@@ -42,7 +42,7 @@ class Toolchains {
   Toolchains(std::span<const Job> jobs, const ToolchainOptions& options, const Anchors& project,
              const Store& store, kb::Diagnostics& diagnostics);
 
-  enum Kind : size_t { clang, nvcc, generator };
+  enum Kind : size_t { clang, nvcc, generator, warm_up };
   static Kind kind_of(const Job& job);
   CachedToolchain& of(const Job& job) const { return *toolchains_.at(kind_of(job)); }
 
@@ -52,7 +52,7 @@ class Toolchains {
   std::vector<std::string> input_paths() const;  // what the jobs are known to have read
 
  private:
-  std::array<std::unique_ptr<CachedToolchain>, 3> toolchains_;
+  std::array<std::unique_ptr<CachedToolchain>, 4> toolchains_;
 };
 
 }  // namespace aot

@@ -3,6 +3,7 @@
 #include "aot/build/exports.h"
 #include "aot/build/job_runner.h"
 #include "aot/cache/folder.h"
+#include "support/host/amounts.h"
 #include "support/host/limits.h"
 #include "support/host/parallel.h"
 
@@ -13,6 +14,23 @@ using Outcome = JobResult::Outcome;
 
 constexpr size_t lookups_per_batch = 256;
 
+void omit_warm_ups(std::span<const Job> jobs, std::span<JobResult> results,
+                   const Toolchains& toolchains, const CompileOptions& options,
+                   kb::Diagnostics& diagnostics) {
+  std::map<std::string, size_t> reasons;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (!jobs[i].is_warm_up()) continue;
+    const std::string reason = options.runs_warm_ups
+                                   ? toolchains.of(jobs[i]).toolchain().reason_to_omit(jobs[i])
+                                   : "--no-jit is given";
+    if (reason.empty()) continue;
+    results[i].outcome = Outcome::omitted;
+    ++reasons[reason];
+  }
+  for (const auto& [reason, count] : reasons)
+    diagnostics.note("leaving out " + kb::counted(count, "warm-up job") + ", since " + reason);
+}
+
 // Fills in the result of each job that the cache has or that cannot run, and returns the others.
 std::vector<Miss> look_up(std::span<const Job> jobs, std::span<JobResult> results,
                           const Toolchains& toolchains, const CompileOptions& options,
@@ -21,6 +39,7 @@ std::vector<Miss> look_up(std::span<const Job> jobs, std::span<JobResult> result
   kb::parallel_for(batches.size(), kb::usable_threads(options.jobs), [&](size_t batch) {
     const size_t end = std::min(jobs.size(), (batch + 1) * lookups_per_batch);
     for (size_t i = batch * lookups_per_batch; i < end; ++i) {
+      if (results[i].outcome == Outcome::omitted) continue;
       try {
         auto lookup = toolchains.of(jobs[i]).find(jobs[i], options.toolchain.use_pch);
         if (lookup.code && options.reuses_objects) {
@@ -42,7 +61,9 @@ void note_unseen_inputs(std::span<const Job> jobs, std::span<const JobResult> re
                         kb::Diagnostics& diagnostics) {
   for (size_t i = 0; i < jobs.size(); ++i) {
     const auto* const recipe = std::get_if<CommandRecipe>(&jobs[i].recipe);
-    if (!recipe || !recipe->inputs.empty() || results[i].outcome != Outcome::cached) continue;
+    if (!recipe || recipe->is_warm_up || !recipe->inputs.empty() ||
+        results[i].outcome != Outcome::cached)
+      continue;
     return diagnostics.note(jobs[i].title() +
                             " is from the cache; if its command reads more than "
                             "the files that it names, list the others in the provider's `inputs`");
@@ -64,6 +85,7 @@ CompileReport look_up_and_run(std::span<const Job> jobs, CompileOptions options,
   CompileReport report = {std::vector<JobResult>(jobs.size()), open_cache(options, diagnostics)};
   const Anchors project = {options.root, {options.generated.begin(), options.generated.end()}};
   const Toolchains toolchains(jobs, options.toolchain, project, *report.cache, diagnostics);
+  omit_warm_ups(jobs, report.results, toolchains, options, diagnostics);
   std::vector<Miss> misses = look_up(jobs, report.results, toolchains, options, diagnostics);
   if (!options.keep_going && report.count(Outcome::failed) > 0) misses.clear();
   const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);

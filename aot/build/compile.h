@@ -25,6 +25,7 @@ struct CompileOptions {
   Seconds timeout = std::chrono::hours(1);  // for each job
   Arguments launcher;                       // a program and its arguments, put before each command
   bool reuses_objects = true;
+  bool runs_warm_ups = true;
   size_t checked_jobs = 0;  // at most so many are compiled again with no shortcut, and compared
   bool explain = false;     // say why each job runs
   std::string trace;        // these two are paths to write to, unless they are empty

@@ -37,6 +37,7 @@ Capacity capacity_for(const CompileOptions& options) {
 JobCode read_code(const Job& job, const JobOutput& output, const Toolchain& toolchain,
                   const JobContext& context) {
   if (!output.process.ok()) throw kb::Error("the command " + output.process.how);
+  if (output.code) return *output.code;
   std::optional<std::string> bytes = kb::read_file(context.object());
   if (!bytes) throw kb::Error("the command succeeded, but wrote no object");
   JobCode code = check_object(job, std::move(*bytes));

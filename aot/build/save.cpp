@@ -43,16 +43,20 @@ std::string breakdown(const bundler::Contents& contents, const bundler::WrittenS
 }  // namespace
 
 std::string SavedBundle::str() const {
-  return fmt::format("{}: {}, with {} of {}", kb::printable(path), kb::show_bytes(bytes),
-                     kb::counted(objects, "object"), kb::show_bytes(object_bytes));
+  return fmt::format("{}: {}, with {} of {}{}", kb::printable(path), kb::show_bytes(bytes),
+                     kb::counted(objects, "object"), kb::show_bytes(object_bytes),
+                     members == 0 ? "" : " and " + kb::counted(members, "member"));
 }
 
 SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, const Store* cache,
                         kb::Diagnostics& diagnostics) {
   contents.compression = options.compression.value_or(contents.compression);
   const uint64_t cap = options.max_size.value_or(UINT64_MAX);
-  SavedBundle saved = {.path = options.path, .objects = contents.objects.size()};
-  for (const bundler::Object& object : contents.objects) saved.object_bytes += object.data.size;
+  SavedBundle saved = {.path = options.path};
+  for (const bundler::Object& object : contents.objects) {
+    ++(object.is_member ? saved.members : saved.objects);
+    saved.object_bytes += object.is_member ? 0 : object.data.size;
+  }
 
   std::optional<BundleNote> note;
   if (cache != nullptr) saved.bytes = note.emplace(*cache, contents).reuse(saved.path).value_or(0);

@@ -21,6 +21,7 @@ struct SavedBundle {
   uint64_t bytes = 0;
   uint64_t objects = 0;
   uint64_t object_bytes = 0;
+  uint64_t members = 0;
 
   std::string str() const;  // "demo.kbundle: 1.9 kB, with 1 object of 4.4 kB"
 };

@@ -14,10 +14,10 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // In the order of the help.
-      build_command(),  cc_command(),     targets_command(), lookup_command(),  coverage_command(),
-      tune_command(),   pack_command(),   slim_command(),    extract_command(), list_command(),
-      verify_command(), prune_command(),  merge_command(),   diff_command(),    cache_command(),
-      wheel_command(),  doctor_command(),
+      build_command(), cc_command(),     targets_command(), lookup_command(),  coverage_command(),
+      tune_command(),  pack_command(),   slim_command(),    extract_command(), export_command(),
+      list_command(),  verify_command(), prune_command(),   merge_command(),   diff_command(),
+      cache_command(), wheel_command(),  doctor_command(),
   };
 }
 

@@ -109,7 +109,7 @@ Names kernels_named(const std::string& name, Names symbols) {
 }
 
 std::string choose_symbol(const Job& job, const Names& symbols) {
-  if (job.is_unit) return "";
+  if (job.is_unit || job.is_warm_up()) return "";
   if (symbols.empty()) throw kb::Error("the object holds no kernel");
   if (std::ranges::count(symbols, job.kernel) != 0) return job.kernel;
   const bool has_arguments = job.kernel.find('<') != std::string::npos;

@@ -29,13 +29,17 @@ struct SourceRecipe {
   auto operator<=>(const SourceRecipe&) const = default;
 };
 
-// A generator that writes one code object. It runs in the project's root, never through a shell.
+// A generator that writes one code object, or a warm-up that makes a JIT compile. It runs in the
+// project's root, never through a shell.
 struct CommandRecipe {
   // Stands in `arguments` for the path that the generator must write. No cell can hold a NUL.
   static constexpr char output_mark = '\0';
 
   std::vector<std::string> arguments;
   std::vector<std::string> inputs;  // the files that its output depends on
+  bool is_warm_up = false;
+  uint32_t cu_count = 0;           // that a warm-up is told, if its command depends on it
+  std::vector<std::string> needs;  // Python modules without which a warm-up is not run
 
   auto operator<=>(const CommandRecipe&) const = default;
 };
@@ -59,11 +63,17 @@ struct Job {
   std::string row;    // that row, for a failure's message: "M=16 N=512 K=7168"
 
   std::string title() const { return label + " for " + arch; }
+  bool is_warm_up() const {
+    const auto* const command = std::get_if<CommandRecipe>(&recipe);
+    return command != nullptr && command->is_warm_up;
+  }
 };
 
 struct CodeObject {
   kb::Blob data;
   kb::TargetId target;  // the arch, with any features that the object insists on
+  std::string name;     // only a warm-up's are named, by their JIT
+  bool is_member = false;
 };
 
 // What a job made, once it has passed its checks.
@@ -74,7 +84,7 @@ struct JobCode {
 };
 
 struct JobResult {
-  enum class Outcome { not_run, compiled, cached, failed };
+  enum class Outcome { not_run, omitted, compiled, cached, failed };
   Outcome outcome = Outcome::not_run;
   JobCode code;
   std::string symbol;

@@ -22,7 +22,7 @@ class RE2;
 namespace aot {
 
 struct Provider {
-  enum class Kind { source, unit, command, prebuilt, external };
+  enum class Kind { source, unit, command, jit, prebuilt, external };
 
   Kind kind = Kind::external;
   std::shared_ptr<const re2::RE2> match;  // null fits every name
@@ -33,10 +33,13 @@ struct Provider {
   std::map<std::string, Pattern> defines;
   std::vector<Pattern> flags;
   std::vector<Pattern> include_dirs;
-  std::vector<Pattern> command;
+  std::vector<Pattern> command;  // or a warm-up's
   std::vector<Pattern> inputs;
+  std::vector<std::string> needs;
   Pattern symbol;
   std::map<std::string, Pattern> settings;
+  Pattern settings_tables;   // a glob of tables that have more of them
+  std::string settings_key;  // the column that has the kernel's name
 
   bool compiles() const { return kind != Kind::prebuilt && kind != Kind::external; }
   bool fits_arch(const std::string& arch) const;

@@ -183,6 +183,18 @@ void require_integers(const TomlValue& fields, OpSpec& op) {
   }
 }
 
+// A warm-up needs no kernel's name, so its tables may be lists of shapes.
+void allow_bare_shapes(const TomlValue& fields, OpSpec& op) {
+  const auto takes_any_row = [](const Provider& provider) {
+    return provider.kind == Provider::Kind::jit && !provider.match;
+  };
+  if (fields.find("kernel_columns") || op.providers.empty() ||
+      !std::ranges::all_of(op.providers, takes_any_row))
+    return;
+  std::ranges::copy(op.rules.kernel_columns, std::back_inserter(op.rules.optional_columns));
+  op.rules.allows_no_kernel = true;
+}
+
 }  // namespace
 
 tuning::Rules default_rules() { return read_rules({}); }
@@ -231,6 +243,7 @@ OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
                            [&](const std::string& name) { return !provider.has_group(name); });
     }
   }
+  allow_bare_shapes(fields, op);
   return op;
 }
 

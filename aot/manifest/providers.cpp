@@ -16,7 +16,7 @@ namespace {
 using Use = Pattern::Use;
 
 const TomlValue* kind_key(const TomlValue& fields, Provider::Kind kind) {
-  constexpr std::array keys = {"source", "unit", "command", "prebuilt", "external"};
+  constexpr std::array keys = {"source", "unit", "command", "jit", "prebuilt", "external"};
   return fields.find(keys.at(static_cast<size_t>(kind)));
 }
 
@@ -24,15 +24,15 @@ Provider::Kind read_kind(const TomlValue& fields) {
   using enum Provider::Kind;
   fields.allow_only({"match", "gfx", "map", "source", "unit", "instantiate", "defines", "flags",
                      "include_dirs", "command", "inputs", "prebuilt", "external", "symbol",
-                     "settings"});
+                     "settings", "jit", "needs", "settings_from"});
   std::vector<Provider::Kind> kinds;
-  for (const Provider::Kind kind : {source, unit, command, prebuilt}) {
+  for (const Provider::Kind kind : {source, unit, command, jit, prebuilt}) {
     if (kind_key(fields, kind) != nullptr) kinds.push_back(kind);
   }
   if (flag_in(fields, "external")) kinds.push_back(external);
   if (kinds.size() != 1) {
     fields.refuse(
-        "a provider has exactly one of source, unit, prebuilt, command and external = true");
+        "a provider has exactly one of source, unit, prebuilt, command, jit and external = true");
   }
   const Provider::Kind kind = kinds.front();
   const auto require = [&](const char* key, bool is_allowed, const char* owner) {
@@ -40,7 +40,9 @@ Provider::Kind read_kind(const TomlValue& fields) {
     if (value && !is_allowed) value->refuse(fmt::format("{} goes with {}", key, owner));
   };
   require("instantiate", kind == source, "source");
-  require("inputs", kind == command, "command");
+  require("inputs", kind == command || kind == jit, "command or jit");
+  require("needs", kind == jit, "jit");
+  require("symbol", kind != jit, "a provider whose rows have an object");
   for (const char* key : {"defines", "flags", "include_dirs"}) {
     require(key, kind == source || kind == unit, "source or unit");
   }
@@ -91,7 +93,7 @@ void require_output(const TomlValue& command, const std::vector<Pattern>& argume
 }  // namespace
 
 std::vector<const Pattern*> Provider::patterns() const {
-  std::vector<const Pattern*> all = {&path, &instantiate, &symbol};
+  std::vector<const Pattern*> all = {&path, &instantiate, &symbol, &settings_tables};
   for (const auto* list : {&flags, &include_dirs, &command, &inputs}) {
     for (const Pattern& pattern : *list) all.push_back(&pattern);
   }
@@ -114,7 +116,9 @@ bool Provider::has_group(const std::string& name) const {
 Provider read_provider(const TomlValue& fields, bool is_tuned) {
   const Use code = is_tuned ? Use::code : Use::text;
   const Provider::Kind kind = read_kind(fields);
-  const bool has_path = kind != Provider::Kind::command && kind != Provider::Kind::external;
+  const bool has_path = kind == Provider::Kind::source || kind == Provider::Kind::unit ||
+                        kind == Provider::Kind::prebuilt;
+  const char* const command_key = kind == Provider::Kind::jit ? "jit" : "command";
   Provider provider = {
       .kind = kind,
       .path = has_path ? pattern_in(fields, kind_key(fields, kind)->name, Use::path) : Pattern(),
@@ -122,17 +126,26 @@ Provider read_provider(const TomlValue& fields, bool is_tuned) {
       .defines = named_patterns_in(fields, "defines", code),
       .flags = patterns_in(fields, "flags", code),
       .include_dirs = patterns_in(fields, "include_dirs", Use::path),
-      .command = patterns_in(fields, "command", Use::argument),
+      .command = patterns_in(fields, command_key, Use::argument),
       .inputs = patterns_in(fields, "inputs", Use::path),
+      .needs = texts_in(fields, "needs"),
       .symbol = pattern_in(fields, "symbol", Use::text),
       .settings = named_patterns_in(fields, "settings", Use::text)};
   if (const TomlValue* match = fields.find("match")) {
     provider.match = std::make_shared<RE2>(match->text(), RE2::Quiet);
     if (!provider.match->ok()) match->refuse("bad regular expression: " + provider.match->error());
   }
-  if (const TomlValue* command = fields.find("command")) {
-    require_output(*command, provider.command, "the object that it must write");
+  if (const TomlValue* command = fields.find(command_key)) {
+    if (provider.command.empty() && kind == Provider::Kind::jit)
+      command->refuse("the command is empty");
+    if (kind == Provider::Kind::command)
+      require_output(*command, provider.command, "the object that it must write");
     provider.command.front() = {command->list().front().text(), Use::path, command->place};
+  }
+  if (const TomlValue* from = fields.find("settings_from")) {
+    from->allow_only({"tables", "key"});
+    provider.settings_tables = {from->get("tables").text(), Use::path, from->place};
+    provider.settings_key = from->get("key").text();
   }
   if (const TomlValue* arches = fields.find("gfx")) provider.arches = read_arches(*arches);
   provider.maps = read_maps(fields, provider);

@@ -67,9 +67,17 @@ std::vector<PrebuiltFile> ObjectPlanner::find_prebuilt(ResolvedKernel& resolved,
   return std::move(found.files);
 }
 
+void ObjectPlanner::add_settings(ResolvedKernel& resolved) {
+  if (resolved.settings_from.glob.empty()) return;
+  const SettingsTables::Settings& found =
+      settings_.of(resolved.settings_from, resolved.kernel.name);
+  resolved.kernel.settings.insert(found.begin(), found.end());
+}
+
 size_t ObjectPlanner::add_job(const Job& job, const std::function<void(Job&)>& locate) {
   const auto [entry, is_new] = job_numbers_.try_emplace(job, jobs.size());
   if (is_new) locate(jobs.emplace_back(job));
+  if (job.is_warm_up()) return entry->second;
   Job& planned = jobs[entry->second];
   keep_kernels_of(planned, job);
   PlannedObject object = {.job = entry->second};

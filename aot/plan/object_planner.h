@@ -29,6 +29,9 @@ class ObjectPlanner {
     add_object(arch, file.name, {.file = file});
   }
 
+  // Gives the kernel those that its provider's tables have, and its own lack.
+  void add_settings(ResolvedKernel& resolved);
+
   // Returns the job's number. `locate` gives a job its place and row, where they are needed.
   size_t add_job(const Job& job, const std::function<void(Job&)>& locate);
 
@@ -46,6 +49,7 @@ class ObjectPlanner {
   kb::Diagnostics& diagnostics_;
   kb::Severity severity_;  // of a file that is not sound
   PrebuiltFiles prebuilt_;
+  SettingsTables settings_{project_, diagnostics_};
   std::map<Job, size_t, JobOrder> job_numbers_;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/JSON.h>
 #include <re2/re2.h>
 
 #include "support/checksum.h"
@@ -36,6 +38,20 @@ std::string cell_of(const KernelRequest& request, const std::string& name) {
   if (column - request.key.size() < request.config.size())
     return request.config[column - request.key.size()];
   throw kb::Error(fmt::format("the default kernel has no row to take {{{}}} from", name));
+}
+
+// The target and the cells that are not blank, all as text.
+std::string row_as_json(const KernelRequest& request) {
+  llvm::json::Object row{{"gfx", request.target.arch},
+                         {"cu_num", std::to_string(request.target.cu_count)}};
+  for (size_t i = 0; i < request.key.size(); ++i) {
+    if (!std::holds_alternative<std::monostate>(request.key[i]))
+      row[request.schema.key[i].name] = show_cell(request.schema.key[i], request.key[i]);
+  }
+  for (size_t i = 0; i < request.config.size(); ++i) {
+    if (!request.config[i].empty()) row[request.schema.config[i]] = request.config[i];
+  }
+  return llvm::formatv("{0}", llvm::json::Value(std::move(row)));
 }
 
 bool is_boolean(const OpSpec& op, const std::string& column) {
@@ -107,6 +123,9 @@ Recipe recipe_of(const Manifest& manifest, const Provider& provider, const std::
   if (provider.kind == Provider::Kind::command) {
     return CommandRecipe{text(provider.command), text(provider.inputs)};
   }
+  if (provider.kind == Provider::Kind::jit) {
+    return CommandRecipe{text(provider.command), text(provider.inputs), true, 0, provider.needs};
+  }
   SourceRecipe recipe = {.source = text(provider.path),
                          .instantiate = code(provider.instantiate),
                          .defines = code(provider.defines),
@@ -151,6 +170,14 @@ void ask_for_kernel(Job& job, const Provider& provider, const KernelRequest& req
   if (is_source) job.kept_kernels = std::set{job.kernel};
 }
 
+// What it compiles is found by the JIT's own keys. So the row's kernel has no object, and the row
+// serves the same CU counts as without it.
+void add_warm_up(ResolvedKernel& resolved, Job job, const KernelRequest& request) {
+  if (std::exchange(resolved.uses_count, false))
+    std::get<CommandRecipe>(job.recipe).cu_count = request.target.cu_count;
+  resolved.jobs.push_back(std::move(job));
+}
+
 ResolvedKernel resolve_with(const Project& project, kb::FileFinder& files,
                             const KernelRequest& request, const std::string& name,
                             const Provider& provider, const Values& groups) {
@@ -168,6 +195,10 @@ ResolvedKernel resolve_with(const Project& project, kb::FileFinder& files,
       return beyond_name[placeholder] = std::to_string(request.target.cu_count);
     }
     resolved.uses_cells = true;
+    if (placeholder == "row" && !find_column(request.schema, placeholder)) {
+      resolved.uses_count = true;
+      return row_as_json(request);
+    }
     const bool is_in_name = request.op.kernel.empty()
                                 ? !request.op.is_tuned
                                 : std::ranges::count(request.op.kernel.names(), placeholder) != 0;
@@ -188,8 +219,10 @@ ResolvedKernel resolve_with(const Project& project, kb::FileFinder& files,
   } else if (provider.compiles()) {
     Job job = {request.target.arch, recipe_of(project.manifest, provider, request.target.arch, text,
                                               {code, provider.maps})};
-    job.label = object_name(request.op.name, name, beyond_name);
-    if (provider.kind == Provider::Kind::unit) {
+    job.label = object_name(request.op.name, name.empty() ? "warm-up" : name, beyond_name);
+    if (provider.kind == Provider::Kind::jit) {
+      add_warm_up(resolved, std::move(job), request);
+    } else if (provider.kind == Provider::Kind::unit) {
       resolved.jobs = unit_jobs(project, files, job);
       resolved.kernel.symbol = symbol;
       for (const Job& own : resolved.jobs) resolved.kernel.unit_objects.push_back(own.label);
@@ -197,9 +230,10 @@ ResolvedKernel resolve_with(const Project& project, kb::FileFinder& files,
       ask_for_kernel(job, provider, request, name, symbol);
       resolved.jobs.push_back(std::move(job));
     }
-    resolved.kernel.object = resolved.jobs.front().label;
+    if (provider.kind != Provider::Kind::jit) resolved.kernel.object = resolved.jobs.front().label;
   }
   resolved.kernel.settings = text(provider.settings);
+  resolved.settings_from = {text(provider.settings_tables), provider.settings_key};
   return resolved;
 }
 
@@ -226,11 +260,12 @@ ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
   std::string restriction;
   for (const Provider& provider : request.op.providers) {
     const std::optional<Values> groups = groups_of(provider, name);
-    if (!groups) continue;
+    if (!groups || (name.empty() && provider.kind != Provider::Kind::jit)) continue;
     if (provider.fits_arch(request.target.arch))
       return resolve_with(project, files, request, name, provider, *groups);
     restriction = " for " + request.target.arch;
   }
+  if (name.empty()) return {};
   throw kb::Error(fmt::format("no provider of the op '{}' supplies the kernel {}{}",
                               request.op.name, kb::quote(name), restriction));
 }
@@ -264,8 +299,10 @@ std::vector<std::string> unit_globs(const KernelRequest& request, const std::str
 void check_placeholders(const OpSpec& op, const kb::Schema& schema, kb::Diagnostics& diagnostics) {
   const auto check = [&](const Pattern& pattern, const Provider* provider) {
     for (const std::string& name : pattern.names()) {
-      const bool is_built_in = provider && (name == "kernel" || name == "gfx" || name == "cu_num" ||
-                                            (name == "out" && !provider->command.empty()));
+      const bool is_built_in =
+          provider && (name == "kernel" || name == "gfx" || name == "cu_num" ||
+                       (name == "out" && provider->kind == Provider::Kind::command) ||
+                       (name == "row" && provider->kind == Provider::Kind::jit));
       if (is_built_in || (provider && provider->has_group(name)) || find_column(schema, name))
         continue;
       diagnostics.error(

@@ -6,6 +6,7 @@
 
 #include "aot/job/job.h"
 #include "aot/manifest/project.h"
+#include "aot/plan/settings_tables.h"
 #include "bundler/model/contents.h"
 #include "support/host/glob.h"
 
@@ -24,6 +25,7 @@ struct ResolvedKernel {
   bundler::Kernel kernel;  // a job's symbol, and a prebuilt kernel's object, are not yet known
   std::vector<Job> jobs;   // one for each file of a unit, and otherwise one at most
   std::string glob;        // of prebuilt objects
+  SettingsSource settings_from;
   bool uses_count = false;
   bool uses_cells = false;  // if not, it holds for every row of the target that names the kernel
 };
@@ -32,7 +34,8 @@ struct ResolvedKernel {
 std::string name_kernel(const KernelRequest& request);
 
 // Throws an Error, with no place, if no provider fits or a value is unfit for its use.
-// `files` finds those of a unit, below the project's root.
+// `files` finds those of a unit, below the project's root. A row that names no kernel is
+// resolved with an empty name, which only a `jit` provider takes.
 ResolvedKernel resolve_kernel(const Project& project, kb::FileFinder& files,
                               const KernelRequest& request, const std::string& name);
 

@@ -18,7 +18,8 @@ std::string TablePlanner::place_of(const tuning::Row* row) const {
 std::vector<std::string> TablePlanner::kernel_names(const tuning::Row* row) const {
   if (row == nullptr) return {op_.spec.default_kernel};
   if (op_.spec.names_kernels()) return {name_kernel(request_for(row))};
-  return op_.tables.choices[row->choice].kernels;
+  const std::vector<std::string>& names = op_.tables.choices[row->choice].kernels;
+  return names.empty() ? std::vector<std::string>{""} : names;
 }
 
 TablePlanner::Served TablePlanner::serve(const tuning::Row* row, ObjectPlanner& objects,
@@ -36,6 +37,7 @@ TablePlanner::Served TablePlanner::serve(const tuning::Row* row, ObjectPlanner& 
     const auto known = resolved_.find(name);
     kernels.push_back(known != resolved_.end() ? known->second
                                                : resolve_kernel(project_, files_, request, name));
+    objects.add_settings(kernels.back());
     if (kernels.back().glob.empty()) continue;
     std::ranges::move(objects.find_prebuilt(kernels.back(), request), std::back_inserter(files));
   }
@@ -46,7 +48,7 @@ TablePlanner::Served TablePlanner::serve(const tuning::Row* row, ObjectPlanner& 
   Served served = {.choice = choice, .uses_cells = op_.spec.names_kernels()};
   for (const ResolvedKernel& resolved : kernels) {
     for (const Job& job : resolved.jobs) jobs.insert(objects.add_job(job, locate));
-    choice->kernels.push_back(resolved.kernel);
+    if (row == nullptr || !resolved.kernel.name.empty()) choice->kernels.push_back(resolved.kernel);
     served.uses_count |= resolved.uses_count;
     served.uses_cells |= resolved.uses_cells;
     // Its objects are planned now, so later rows need only the kernel.

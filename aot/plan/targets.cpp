@@ -160,6 +160,20 @@ std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
   return gpus;
 }
 
+kb::Gpu parse_one_gpu(const std::string& text, kb::Diagnostics& diagnostics) {
+  if (kb::equal_ignoring_case(kb::trim(text), "native")) {
+    const ActiveGpu active = find_active_gpu(diagnostics);
+    if (active.gpu) return *active.gpu;
+    throw kb::Error("there is no active GPU, so give --target, as in gfx942:304\n  " +
+                    active.why_none);
+  }
+  try {
+    return kb::with_cu_count(kb::parse_gpu(text));
+  } catch (const kb::Error& error) {
+    throw kb::UsageError("--target", error.what());
+  }
+}
+
 std::set<std::string> named_arches(const std::optional<std::string>& flag,
                                    kb::Diagnostics& diagnostics) {
   const char* source = kb::environment("AITER_GPU_TARGETS") ? "AITER_GPU_TARGETS" : "GPU_ARCHS";

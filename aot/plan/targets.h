@@ -27,6 +27,9 @@ TargetList parse_target_list(std::string_view list, const std::string& source,
 std::set<kb::Gpu> parse_gpu_list(const std::optional<std::string>& flag,
                                  kb::Diagnostics& diagnostics);
 
+// A --target: "native", or a GPU with any of its features.
+kb::Gpu parse_one_gpu(const std::string& text, kb::Diagnostics& diagnostics);
+
 // The arches of --targets, AITER_GPU_TARGETS or GPU_ARCHS. It is empty if none names any, and only
 // the flag's "native" asks a GPU.
 std::set<std::string> named_arches(const std::optional<std::string>& flag,

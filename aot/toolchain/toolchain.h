@@ -47,6 +47,7 @@ struct JobOutput {
   kb::ProcessResult process;
   Reads reads;
   std::map<std::string, std::string> settings;
+  std::optional<JobCode> code;  // checked already, where the job does not write one object
   bool used_pch = false;
   std::string warning;
 };
@@ -73,6 +74,9 @@ class Toolchain {
 
   // Whether some other program stands in front of the compiler, and sees each command.
   virtual bool is_wrapped() const { return false; }
+
+  // Why the job is to be left out, which is no failure. Empty if it is to run.
+  virtual std::string reason_to_omit(const Job& /*job*/) { return ""; }
 
   virtual CommandKey key(const Job& job) = 0;
 
@@ -106,5 +110,6 @@ std::unique_ptr<Toolchain> make_clang(const ToolchainOptions& options, const Anc
 std::unique_ptr<Toolchain> make_nvcc(const ToolchainOptions& options, const Anchors& project,
                                      const Store& store);
 std::unique_ptr<Toolchain> make_generator(const Anchors& project, const Store& store);
+std::unique_ptr<Toolchain> make_warm_up(const Anchors& project, const Store& store);
 
 }  // namespace aot

@@ -32,7 +32,7 @@ void print_plan(const Plan& plan) {
 
 void print_outcome(const Plan& plan, const BuildResult& built) {
   const auto count = [&](Outcome outcome) { return kb::show_count(built.report.count(outcome)); };
-  if (!plan.jobs.empty()) {
+  if (plan.jobs.size() > built.report.count(Outcome::omitted)) {
     fmt::print("jobs: {} compiled, {} cached, {} failed\n", count(Outcome::compiled),
                count(Outcome::cached), count(Outcome::failed));
   }
@@ -69,6 +69,8 @@ void write_report(Json& json, const Plan& plan, const BuildResult& built) {
     json.attribute("compiled", built.report.count(Outcome::compiled));
     json.attribute("cached", built.report.count(Outcome::cached));
     json.attribute("failed", built.report.count(Outcome::failed));
+    if (const size_t omitted = built.report.count(Outcome::omitted))
+      json.attribute("omitted", omitted);
   });
   if (built.shortcuts.checked > 0) {
     json.attributeObject("shortcuts", [&] {
@@ -137,6 +139,7 @@ Command build_command() {
        .takes_many = true},
       {"--shard", &flags->shard, "Build one part of N; merge puts the parts together", "I/N"},
       {"--dry-run", &flags->dry_run, "Plan only; it needs no compiler"},
+      {"--no-jit", &flags->no_jit, "Run no warm-up of a jit provider"},
       {"--check-shortcuts", &flags->checks_shortcuts,
        "Compile each job by the plain command too, and fail if the code differs"},
       {"--check-sample", &flags->sample, "The same, for only so many jobs", "N"},

@@ -14,6 +14,7 @@ Command tune_command();
 Command pack_command();
 Command slim_command();
 Command extract_command();
+Command export_command();
 Command list_command();
 Command verify_command();
 Command prune_command();

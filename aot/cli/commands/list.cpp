@@ -38,6 +38,15 @@ void print_section(const Lines& lines) {
   print_columns(lines);
 }
 
+Lines amounts_by_arch(const char* what, const std::map<kb::TargetId, Amount>& amounts) {
+  Lines lines = {{"arch", what, "size", "stored"}};
+  for (const auto& [arch, amount] : amounts) {
+    lines.push_back({arch.str(), kb::show_count(amount.objects), kb::show_bytes(amount.bytes),
+                     kb::show_bytes(amount.stored_bytes)});
+  }
+  return lines;
+}
+
 void print_overview(const kb::BundleFile& file, const Summary& summary) {
   const bundler::Contents& tables = summary.tables;
   fmt::print(
@@ -51,11 +60,6 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
                        kb::show_count(amount.objects), kb::show_bytes(amount.bytes),
                        kb::show_bytes(amount.stored_bytes)});
   }
-  Lines arches = {{"arch", "objects", "size", "stored"}};
-  for (const auto& [arch, amount] : summary.by_arch) {
-    arches.push_back({arch.str(), kb::show_count(amount.objects), kb::show_bytes(amount.bytes),
-                      kb::show_bytes(amount.stored_bytes)});
-  }
   Lines ops = {{"rows of op"}};
   for (const kb::Target& target : tables.targets) ops[0].push_back(target.str());
   for (const auto& [name, op] : tables.ops) {
@@ -68,7 +72,12 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
   for (const auto& [name, objects] : summary.toolchains) {
     toolchains.push_back({kb::show_count(objects), name});
   }
-  for (const Lines* section : {&targets, &arches, &ops, &toolchains}) print_section(*section);
+  std::map<kb::TargetId, Amount> members_by_arch;
+  for (const bundler::ObjectSummary& member : summary.members)
+    members_by_arch[member.entry.target].add(member.bytes, member.stored_bytes);
+  for (const Lines& section : {targets, amounts_by_arch("objects", summary.by_arch),
+                               amounts_by_arch("members", members_by_arch), ops, toolchains})
+    print_section(section);
 }
 
 void print_kernels(const Summary& summary) {
@@ -105,11 +114,15 @@ void write_op(Json& json, const std::string& name, const bundler::Op& op) {
   });
 }
 
-void write_object(Json& json, const bundler::ObjectSummary& object) {
+void write_file(Json& json, const bundler::ObjectSummary& object) {
   json.attribute("name", json_text(object.entry.name));
   json.attribute("arch", json_text(object.entry.target.str()));
   json.attribute("bytes", object.bytes);
   json.attribute("stored_bytes", object.stored_bytes);
+}
+
+void write_object(Json& json, const bundler::ObjectSummary& object) {
+  write_file(json, object);
   json.attribute("code_object_version", object.info.version);
   json_objects(json, "kernels", object.info.kernels, [&](const bundler::KernelInfo& kernel) {
     json.attribute("symbol", json_text(kernel.symbol));
@@ -144,6 +157,8 @@ void write_summary(Json& json, const kb::BundleFile& file, const Summary& summar
   });
   json_objects(json, "objects", summary.objects,
                [&](const auto& object) { write_object(json, object); });
+  json_objects(json, "members", summary.members,
+               [&](const auto& member) { write_file(json, member); });
 }
 
 Exit run_list(const ListFlags& flags) {

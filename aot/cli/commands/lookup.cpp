@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "aot/cli/commands/commands.h"
-#include "aot/plan/active_gpu.h"
+#include "aot/plan/targets.h"
 #include "aot/report/answer.h"
 #include "aot/report/output.h"
 #include "loader/lookup/bundle.h"
@@ -21,20 +21,6 @@ struct LookupFlags {
   std::vector<std::string> cells;
   bool json = false;
 };
-
-kb::Gpu choose_gpu(const std::string& text, kb::Diagnostics& diagnostics) {
-  if (kb::equal_ignoring_case(kb::trim(text), "native")) {
-    const ActiveGpu active = find_active_gpu(diagnostics);
-    if (active.gpu) return *active.gpu;
-    throw kb::Error("there is no active GPU, so give --target, as in gfx942:304\n  " +
-                    active.why_none);
-  }
-  try {
-    return kb::with_cu_count(kb::parse_gpu(text));
-  } catch (const kb::Error& error) {
-    throw kb::UsageError("--target", error.what());
-  }
-}
 
 kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema,
                       kb::Diagnostics& diagnostics) {
@@ -128,7 +114,7 @@ void print_answer(const Answer& answer) {
 }
 
 Exit lookup(const LookupFlags& flags, kb::Diagnostics& diagnostics) {
-  const kb::Gpu gpu = choose_gpu(flags.target, diagnostics);
+  const kb::Gpu gpu = parse_one_gpu(flags.target, diagnostics);
   kb::Bundle bundle({flags.path});
   const kb::Schema schema = bundle.path().find_schema(flags.op);
   const kb::ShownKey key = read_key(flags, schema, diagnostics);

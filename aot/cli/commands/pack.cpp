@@ -4,6 +4,7 @@
 #include "aot/cli/flags/write_flags.h"
 #include "aot/plan/targets.h"
 #include "bundler/input/inputs.h"
+#include "bundler/jit/caches.h"
 #include "support/host/amounts.h"
 #include "support/host/limits.h"
 #include "support/host/output_guard.h"
@@ -22,8 +23,14 @@ Exit run_pack(const PackFlags& flags, kb::Diagnostics& diagnostics) {
   flags.output.size_cap();
   kb::guard_outputs({{flags.output.path, "bundle"}}, flags.inputs);
 
-  bundler::FoundObjects found = bundler::find_objects(
-      flags.inputs, selection, kb::usable_threads(flags.output.threads), diagnostics);
+  const unsigned threads = kb::usable_threads(flags.output.threads);
+  std::vector<bundler::InputFile> files = bundler::list_inputs(flags.inputs);
+  bundler::JitEntries cached = bundler::take_jit_entries(files, selection, threads);
+  for (const kb::Error& warning : cached.warnings)
+    diagnostics.report(kb::Severity::warning, warning);
+  bundler::FoundObjects found = bundler::find_objects(files, selection, threads, diagnostics);
+  std::ranges::move(cached.objects, std::back_inserter(found.objects));
+  std::ranges::move(cached.files, std::back_inserter(found.files));
   kb::guard_outputs({{flags.output.path, "bundle"}}, {found.files.begin(), found.files.end()});
   diagnostics.checkpoint();
   if (found.other_files != 0) {
@@ -49,9 +56,10 @@ Command pack_command() {
   const auto flags = std::make_shared<PackFlags>();
   return {
       .name = "pack",
-      .summary = "Pack code objects, offload bundles and fat libraries into a bundle",
+      .summary = "Pack code objects, offload bundles, fat libraries and JIT caches into a bundle",
       .examples = {"pack hsa/gfx942 hsa/gfx950 -o asm.kbundle",
                    "pack librocrand.so.1 --targets gfx90a:xnack- -o rocrand.kbundle",
+                   "pack ~/.triton/cache --targets gfx942:304 -o jit.kbundle",
                    "pack kernels --compression smallest --max-size 2MB -o kernels.kbundle"},
       .options = with_output_flags(
           {{.names = "INPUT",

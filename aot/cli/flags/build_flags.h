@@ -16,6 +16,7 @@ struct BuildFlags {
   bool checks_shortcuts = false;
   unsigned sample = 0;
   bool dry_run = false;
+  bool no_jit = false;
   bool json = false;
   std::vector<std::string> slim;
   std::optional<std::vector<std::string>> command;  // a library's own build
@@ -23,6 +24,7 @@ struct BuildFlags {
   CompileOptions compile_options() const {
     CompileOptions options = to_options(compile);
     options.checked_jobs = sample != 0 ? sample : checks_shortcuts ? SIZE_MAX : 0;
+    options.runs_warm_ups = !no_jit;
     return options;
   }
 };

@@ -58,6 +58,7 @@ void save_and_report(bundler::Contents contents, const OutputFlags& flags,
       json.attribute("bytes", saved.bytes);
       json.attribute("objects", saved.objects);
       json.attribute("object_bytes", saved.object_bytes);
+      if (saved.members != 0) json.attribute("members", saved.members);
     });
   });
 }
