@@ -100,7 +100,7 @@ Wheel write_wheel_of(kb::Bytes bundle, Distribution wheel, const Release& releas
   Wheel written = write_wheel(wheel, release);
   const kb::BundleFile file(written.path, bundle);
   std::set<uint64_t> counted;
-  file.objects().for_each([&](const kb::ObjectEntry& object) {
+  file.for_each_file([&](const kb::ObjectEntry& object) {
     if (!counted.insert(object.frame).second) return;
     written.shares[object.target.arch] += file.frames().entry(object.frame).stored.size();
   });
