@@ -123,9 +123,9 @@ Questions questions_for(std::string_view bundle) {
   Questions questions = {.reads = {{"gfx942:80:chip=74a2", "fmha/fwd.co"}}};
   try {
     const kb::BundleFile file("", bundle);
-    file.objects().for_each([&](const kb::ObjectEntry& object) {
+    file.for_each_file([&](const kb::ObjectEntry& object) {
       if (questions.reads.size() == most_questions) return;
-      questions.reads.push_back({object.target.str(), object.name});
+      questions.reads.push_back({object.target.str(), object.name, object.is_member});
     });
     for (const std::string_view name : file.op_names()) {
       if (questions.lookups.size() == most_questions) break;
@@ -155,13 +155,13 @@ Answers survey(std::string_view bundle, const Questions& questions, const Caller
   const std::unique_ptr<kb_bundle, decltype(&kb_close)> closer(opened, kb_close);
   const Surveyor surveyor(opened, caller);
 
-  for (const kb_listing what : {KB_LIST_TARGETS, KB_LIST_OPS, KB_LIST_OBJECTS}) {
+  for (const kb_listing what : {KB_LIST_TARGETS, KB_LIST_OPS, KB_LIST_OBJECTS, KB_LIST_MEMBERS, KB_LIST_PROJECTS}) {
     answers.texts.push_back(
         surveyor.fetch([&](auto... buffer) { return kb_list(opened, what, buffer...); }));
   }
   for (const Questions::Read& read : questions.reads) {
     answers.objects.push_back(surveyor.fetch([&](auto... buffer) {
-      return kb_read_object(opened, read.target.c_str(), read.object.c_str(), buffer...);
+      return (read.is_member ? kb_read_member : kb_read_object)(opened, read.target.c_str(), read.object.c_str(), buffer...);
     }));
   }
   for (const Questions::Lookups& lookups : questions.lookups) {

@@ -16,6 +16,7 @@ struct Questions {
   struct Read {
     std::string target;
     std::string object;
+    bool is_member = false;
   };
   struct Lookups {
     std::string target;

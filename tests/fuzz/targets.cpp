@@ -22,6 +22,7 @@
 #include "bundler/input/code_object.h"
 #include "bundler/input/file_scanner.h"
 #include "bundler/input/offload_bundle.h"
+#include "bundler/jit/pickle.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
 #include "slim/library/slim_file.h"
@@ -276,6 +277,12 @@ void fuzz_slim(kb::Bytes bytes) {
   }
 }
 
+void fuzz_pickle(kb::Bytes bytes) {
+  for (const auto& [name, field] : bundler::read_pickled_instance(bytes).state) {
+    require(field.bytes.empty() || kb::mentions(bytes, field.bytes), "a field lies in its pickle");
+  }
+}
+
 void (*target)(kb::Bytes) = nullptr;
 
 }  // namespace
@@ -289,6 +296,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
       {"--target=csv", fuzz_csv},
       {"--target=target_list", fuzz_target_list},
       {"--target=depfile", fuzz_depfile},
+      {"--target=pickle", fuzz_pickle},
       {"--target=slim", fuzz_slim},
       {"--target=elf", fuzz_elf},
       {"--target=kernel_metadata", fuzz_kernel_metadata}};

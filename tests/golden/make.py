@@ -1,4 +1,4 @@
-"""Makes a golden bundle from the project in a folder: make.py FOLDER OUTPUT.
+"""Makes a golden bundle from a project, or with members: make.py FOLDER|members OUTPUT.
 
 A golden bundle is made once and never again, since it stands for the files that users have kept.
 """
@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from support.cli import Cli
 from support.cuda import cubin
+from support.jit_caches import mixed_cache
 from support.objects import code_object
 
 
@@ -47,7 +48,15 @@ def make(aot):
     return aot.read("golden.kbundle")
 
 
+def make_with_members(aot):
+    mixed_cache(aot)
+    aot("pack", "cache", "-o", "golden.kbundle")
+    return aot.read("golden.kbundle")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(sys.argv[1], scratch, dirs_exist_ok=True)
-        Path(sys.argv[2]).write_bytes(make(Cli(Path(scratch))))
+        maker = make_with_members if sys.argv[1] == "members" else make
+        if maker is make:
+            shutil.copytree(sys.argv[1], scratch, dirs_exist_ok=True)
+        Path(sys.argv[2]).write_bytes(maker(Cli(Path(scratch))))

@@ -16,16 +16,17 @@ TARGETS, FRAMES = 2, 6  # the root's columns
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
-def damage(harm):
-    counts = json.loads(run(PROGRAMS / "damage", harm, BUNDLE, STRIDE))
+def damage(harm, bundle=BUNDLE):
+    counts = json.loads(run(PROGRAMS / "damage", harm, bundle, STRIDE))
     print(counts)
     return counts["tried"], counts["refused"]
 
 
 @pytest.mark.parametrize("harm", ["cut", "flip"])
-def test_every_accident_is_noticed_and_gives_no_wrong_answer(harm):
-    places = len(range(0, BUNDLE.stat().st_size, STRIDE))
-    assert damage(harm) == (places, places)
+@pytest.mark.parametrize("bundle", [BUNDLE, GOLDEN / "v1-members.kbundle"], ids=["rows", "members"])
+def test_every_accident_is_noticed_and_gives_no_wrong_answer(harm, bundle):
+    places = len(range(0, bundle.stat().st_size, STRIDE))
+    assert damage(harm, bundle) == (places, places)
 
 
 def test_no_false_count_or_offset_gets_past_the_bounds_checks():

@@ -5,6 +5,7 @@ import shutil
 from . import fat
 from .cuda import cubin
 from .elf import archive, host_object, metadata_of
+from .jit_caches import flydsl_pickle
 from .objects import code_object
 from .offload import ZLIB, ZSTD, ccob, entry_id, offload_bundle, table_of_entries
 from .paths import GOLDEN
@@ -84,6 +85,7 @@ SEEDS = {
     "elf": elf_files,
     "kernel_metadata": kernel_metadata,
     "slim": fat_libraries,
+    "pickle": lambda: [flydsl_pickle(b"code", True, link_libs=[("a", 1.5, None, {2: 3})])],
     "csv": tables,
     "target_list": lambda: [
         b"gfx942:304; GFX950 ,sm_90:132,all",
