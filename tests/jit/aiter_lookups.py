@@ -9,6 +9,9 @@ import os
 import sys
 import time
 
+import no_gpu  # noqa: F401
+
+# isort: split
 import aiter
 import torch
 from aiter import fused_moe, tuned_gemm
@@ -59,7 +62,10 @@ LOOKUPS = {
     "a4w4_blockscale_tuned_gemm": (3, gemm_op_a4w4.get_GEMM_config),
     "a8w8_tuned_batched_gemm": (4, batched_gemm_op_a8w8.get_CKBatchedGEMM_config),
     "bf16_tuned_batched_gemm": (4, batched_gemm_op_bf16.get_CKBatchedGEMM_config),
-    "batched_gemm_a8w8_blockscale_mxscale_tuned": (4, batched_gemm_op_a8w8.lookup_mxscale_bmm_config),
+    "batched_gemm_a8w8_blockscale_mxscale_tuned": (
+        4,
+        batched_gemm_op_a8w8.lookup_mxscale_bmm_config,
+    ),
     "bf16_tuned_gemm": (
         8,
         lambda *key: tuned_gemm.get_GEMM_A16W16_config_()[

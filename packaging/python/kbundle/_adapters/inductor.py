@@ -39,4 +39,7 @@ def _has(key: str, source: Any) -> bool:
 @cache
 def _versions(pytorchs: str) -> list[str]:
     tritons = Path(sys.modules["triton"].__path__[0]).glob("backends/nvidia/bin/ptxas*")
-    return [subprocess.check_output([path, "--version"], text=True) for path in (pytorchs, *map(str, tritons))]
+    return [
+        subprocess.check_output([path, "--version"], text=True)
+        for path in (pytorchs, *map(str, tritons))
+    ]

@@ -136,7 +136,9 @@ def serve(triton: ModuleType) -> None:
 
     def get_cache_key(source: Any, backend: Any, options: Any, *more: Any, **named: Any) -> Any:
         _request.compile = source, backend.target, options
-        return inductor.bundled_key(make_key(source, backend, options, *more, **named), source, backend)
+        return inductor.bundled_key(
+            make_key(source, backend, options, *more, **named), source, backend
+        )
 
     compiler.get_cache_key = get_cache_key
     compiler.Path = lambda path: _BundledFile(path) if str(path).startswith(_SCHEME) else Path(path)
