@@ -1,10 +1,15 @@
 """The real Triton and FlyDSL, from a bundle to the dispatch under the real HIP."""
 
+import hashlib
+import os
 import shutil
+from base64 import urlsafe_b64encode
 
 import pytest
+from kbundle._adapters.triton_key import recorded_digest
 from support.cli import Cli
 from support.jit import FLYDSLS, TRITONS, VERSIONS, Jit
+from support.paths import GOLDEN
 
 pytestmark = pytest.mark.unsanitized
 
@@ -127,3 +132,37 @@ def test_a_warm_up_for_nvidia_needs_no_driver(aot, version):
     listing = aot.json("list", "demo.kbundle")
     assert [entry["arch"] for entry in listing["objects"]] == ["sm_90a"]
     assert any("/cuda_utils." in member["name"] for member in listing["members"])
+
+
+READS_OF_THE_KEY = """
+import sys, triton
+opened = []
+sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
+print(triton.runtime.cache.triton_key(), any(path.endswith("libtriton.so") for path in opened))
+"""
+
+
+@pytest.mark.parametrize("version", TRITONS)
+def test_tritons_key_for_itself_needs_no_read_of_its_library(aot, version):
+    jit = Jit(aot, version)
+    script = aot.write("key.py", READS_OF_THE_KEY)
+    key, is_read = jit.python(script)[0].split()
+    assert is_read == "True"
+    assert jit.python("-m", "kbundle.run", GOLDEN / "v1.kbundle", script)[0] == f"{key} False\n"
+
+
+@pytest.mark.parametrize("change", [None, "size", "time", "link", "second wheel"])
+def test_a_library_that_changed_after_its_install_is_hashed(aot, change):
+    library = aot.write("triton/_C/libtriton.so", "code")
+    digest = hashlib.sha256(b"code")
+    line = b"triton/_C/libtriton.so,sha256=%s,4\r\n" % urlsafe_b64encode(digest.digest())[:-1]
+    if change == "size":
+        library.write_text("other")
+    if change == "link":
+        library.symlink_to(library.rename(aot.folder / "built.so"))
+    if change == "second wheel":
+        aot.write("pytorch_triton_rocm-3.dist-info/RECORD", line)
+    record = aot.write("triton-3.dist-info/RECORD", line)
+    if change == "time":
+        os.utime(library, (0, record.stat().st_mtime + 1))
+    assert recorded_digest(library) == (None if change else digest.hexdigest())

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from ..activation import current, leave_alone
-from . import inductor, triton_host
+from . import inductor, triton_host, triton_key
 from .triton_causes import cause_of_miss
 
 _SCHEME = "kbundle:"
@@ -143,3 +143,4 @@ def serve(triton: ModuleType) -> None:
     compiler.get_cache_key = get_cache_key
     compiler.Path = lambda path: _BundledFile(path) if str(path).startswith(_SCHEME) else Path(path)
     triton_host.serve()
+    triton_key.serve(cache)
