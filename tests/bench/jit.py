@@ -20,7 +20,7 @@ from support.cli import Cli
 from support.jit import TRITONS, Jit
 from support.paths import BUILD, ROOT
 
-TARGET = "gfx950:256"
+TARGET = "gfx950:256"  # of the lookup. Kernels are for gfx942, since HIP 6.3 knows no later arch
 RUNS = 5
 
 TINY_KERNELS = """
@@ -44,7 +44,7 @@ def first_calls(name, aot, script, **more):
     jit = Jit(aot, TRITONS[0])
 
     def run(*launcher, **env):
-        output, dispatches = jit.python(*launcher, script, gpu=TARGET, env=more | env)
+        output, dispatches = jit.python(*launcher, script, env=more | env)
         return float(output.splitlines()[-1]), [call["crc"] for call in dispatches]
 
     cold, expected = run(**jit.compiling)
@@ -58,7 +58,8 @@ def first_calls(name, aot, script, **more):
     warm, served = (statistics.median(run[0] for run in side) for side in zip(*runs, strict=True))
     print(
         f"| {name}, {kernels} kernels | {packed:,} bytes | {size:,} bytes, {size / packed:.0f}x"
-        f" | {served:.3f} s | {cold:.1f} s, {cold / served:.0f}x | {warm:.3f} s, {warm / served:.2f}x |",
+        f" | {served:.3f} s | {cold:.1f} s, {cold / served:.0f}x"
+        f" | {warm:.3f} s, {warm / served:.2f}x |",
         flush=True,
     )
 

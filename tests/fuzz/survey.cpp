@@ -155,13 +155,15 @@ Answers survey(std::string_view bundle, const Questions& questions, const Caller
   const std::unique_ptr<kb_bundle, decltype(&kb_close)> closer(opened, kb_close);
   const Surveyor surveyor(opened, caller);
 
-  for (const kb_listing what : {KB_LIST_TARGETS, KB_LIST_OPS, KB_LIST_OBJECTS, KB_LIST_MEMBERS, KB_LIST_PROJECTS}) {
+  for (const kb_listing what :
+       {KB_LIST_TARGETS, KB_LIST_OPS, KB_LIST_OBJECTS, KB_LIST_MEMBERS, KB_LIST_PROJECTS}) {
     answers.texts.push_back(
         surveyor.fetch([&](auto... buffer) { return kb_list(opened, what, buffer...); }));
   }
   for (const Questions::Read& read : questions.reads) {
     answers.objects.push_back(surveyor.fetch([&](auto... buffer) {
-      return (read.is_member ? kb_read_member : kb_read_object)(opened, read.target.c_str(), read.object.c_str(), buffer...);
+      return (read.is_member ? kb_read_member : kb_read_object)(opened, read.target.c_str(),
+                                                                read.object.c_str(), buffer...);
     }));
   }
   for (const Questions::Lookups& lookups : questions.lookups) {

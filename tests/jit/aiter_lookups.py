@@ -69,7 +69,7 @@ LOOKUPS = {
     "bf16_tuned_gemm": (
         8,
         lambda *key: tuned_gemm.get_GEMM_A16W16_config_()[
-            aiter.get_gfx(), aiter.get_cu_num(), *key[:4], str(key[4]), str(key[5]), *key[6:]
+            (aiter.get_gfx(), aiter.get_cu_num(), *key[:4], *map(str, key[4:6]), *key[6:])
         ],
     ),
     "tuned_fmoe": (12, moe),

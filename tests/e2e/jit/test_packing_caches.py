@@ -36,7 +36,7 @@ def test_only_what_a_launch_needs_is_kept(aot):
         assert all(bundle.read_member(row.name) == row.data for row in root.members)
         (metadata,) = (name for name in expected["gfx942"] if name.endswith(".json"))
         assert json.loads(bundle.read_member(metadata, target="gfx942"))["shared"] == 64
-        with pytest.raises(kbundle.NotFoundError, match="no member .* for gfx950"):
+        with pytest.raises(kbundle.NotFoundError, match=r"no member .* for gfx950"):
             bundle.read_member(metadata, target="gfx950")
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,9 +21,9 @@ BLOCKSCALE = "GEMM_A8W8_BLOCKSCALE"
 KEYS = {
     BLOCKSCALE: ["M", "N", "K"],
     "GEMM_A8W8_BPRESHUFFLE": ["M", "N", "K", "q_dtype_w"],
-    "BF16_BATCHED_GEMM": ["B", "M", "N", "K"],
+    "A8W8_BATCHED_GEMM": ["B", "M", "N", "K"],
 }
-# This release merges that table in a folder that all users share, and keeps a shape for one GPU only.
+# This release would merge that table in a shared folder, and keep each shape for one GPU only.
 UNMERGED = {f"AITER_CONFIG_{BLOCKSCALE}": PACKAGE / "aiter/configs/a8w8_blockscale_tuned_gemm.csv"}
 
 
@@ -46,7 +47,7 @@ def python(aot, interpreter, root, bundle, *words, target="gfx942:80", base=(), 
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-3000:]
     warnings = [line for line in done.stderr.splitlines() if "Warning: kbundle: " in line]
     return json.loads(done.stdout.splitlines()[-1]), warnings
 
@@ -116,8 +117,13 @@ def test_a_version_with_no_known_hook_is_left_alone(aot, bundle):
     assert all("has no hook that kbundle knows" in warning for warning in warnings)
 
 
-def is_blank(cell):
-    return cell in (0, "", None) or (isinstance(cell, float) and math.isnan(cell))
+def choice_in(row):
+    """AITER drops rows by `_tag` as it reads them, and one of its tables has no `cu_num`."""
+    return {
+        column: cell
+        for column, cell in row.items()
+        if column not in ("_tag", "cu_num") and not (isinstance(cell, float) and math.isnan(cell))
+    }
 
 
 @pytest.mark.skipif(
@@ -140,13 +146,9 @@ def test_a_checkouts_own_functions_find_the_same_rows(aot, aiter_checkout, targe
     assert warnings == [] and served["asm_dir"] != own["asm_dir"]
     assert own["rows"].keys() == served["rows"].keys() and len(own["rows"]) > 1000
 
-    def filled(row):
-        return {column: cell for column, cell in row.items() if not is_blank(cell)}
-
-    differing = {
-        key: (row, served["rows"][key])
-        for key, row in own["rows"].items()
-        if filled(row) != filled(served["rows"][key])
-    }
-    assert not differing, f"{len(differing)} differ, such as {differing.popitem()}"
-    print(len(own["rows"]), "rows agree")
+    rows = {key: choice_in(row) for key, row in served["rows"].items()}
+    differing = [key for key, row in own["rows"].items() if choice_in(row) != rows[key]]
+    for key in differing:  # AITER takes the shape's first row, whatever its activation
+        assert key.startswith("tuned_fmoe ")
+        assert choice_in(own["rows"][key]) == rows[re.sub(r"Type\.\w+", "Type.Silu", key, count=1)]
+    print(f"Of {len(rows)} rows, AITER takes another activation's for {len(differing)}")

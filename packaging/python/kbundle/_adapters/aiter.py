@@ -13,7 +13,7 @@ from typing import Any
 from ..activation import current, warn
 from ..warmup.imports import when_imported
 from . import aiter_objects
-from .aiter_tables import AnyActivation, Rows, Table, TableCache
+from .aiter_tables import AnyActivation, MoeRows, Table, TableCache
 
 # To v0.1.7, AITER settles its tables as it is imported. These are their variables and ops.
 _settled_at_import: dict[str, str] = {}
@@ -101,7 +101,8 @@ def _serve_moe(core: Any, moe: Any) -> None:
         return
     if "primary, fallback = c2s" in source and hasattr(moe, "cfg_2stages_by_file"):
         if table.is_served:
-            moe.cfg_2stages = Rows(table), AnyActivation(Rows(table))
+            rows = MoeRows(table)
+            moe.cfg_2stages = rows, AnyActivation(rows)
     else:
         table.is_left_alone = True
         warn("AITER keeps its own tuned_fmoe: this version has no hook for it that kbundle knows")

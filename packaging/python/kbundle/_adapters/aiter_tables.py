@@ -6,15 +6,16 @@ import csv
 import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from .._native import Op
+from .._native import Op, Row
 from ..activation import current, warn
 
 # AITER reads these with csv, and the others with pandas, after it has filled their gaps with 0.
 _KEEP_BLANKS = ("tuned_grouped_fmoe", "chunk_gdn_h_opt_tuned")
+_BOOLEANS = {"True": 1, "true": 1, "TRUE": 1, "False": 0, "false": 0, "FALSE": 0}
 
 
 class Table(os.PathLike[str]):
@@ -46,7 +47,7 @@ class Table(os.PathLike[str]):
             warn(f"AITER keeps its own tables: the bundle is for {built_for}, and not {target}")
         return target in self.bundle.targets and not self.is_left_alone
 
-    def cells(self, row: Any) -> dict[str, Any]:
+    def cells(self, row: Row) -> dict[str, Any]:
         cells: dict[str, Any] = row.cells
         if self.name in _KEEP_BLANKS:
             return cells
@@ -93,17 +94,38 @@ class Rows:
     def op(self) -> Op:
         return self.table.bundle.op(self.table.name, target=self.table.target)
 
+    def find(self, key: tuple[Any, ...]) -> Row | None:
+        row = self.op.lookup(*key)
+        return row if row is not None and row.match == "exact" else None  # AITER does the rounding
+
     def get(self, key: tuple[Any, ...], default: Any = None) -> Any:
-        row = self.op.lookup(*key[2:])
-        if row is None or row.match != "exact":  # AITER does the rounding
+        if (row := self.find(key[2:])) is None:
             return default
         cells = self.table.cells(row).items()
         return {column: _as_pandas(cell) for column, cell in cells if column not in self.op.key}
 
 
+class MoeRows(Rows):
+    """A lookup rounds the tokens first, so it never finds a row for 3, which AITER may ask for."""
+
+    @cached_property
+    def by_key(self) -> dict[tuple[str, ...], Row]:
+        return {_as_texts(row[column] for column in self.op.key): row for row in self.op.rows()}
+
+    def find(self, key: tuple[Any, ...]) -> Row | None:
+        row = super().find(key)
+        return self.by_key.get(_as_texts(key)) if row is None else row
+
+
+def _as_texts(key: Iterable[object]) -> tuple[str, ...]:
+    return tuple(str(_BOOLEANS.get(text, text)) for text in map(str, key))
+
+
 def _as_pandas(cell: int | str) -> Any:
     if isinstance(cell, int):
         return cell
+    if cell in _BOOLEANS:
+        return bool(_BOOLEANS[cell])
     try:
         return float(cell or math.nan)
     except ValueError:

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 
-class dtype:  # noqa: N801
+class dtype:
     def __init__(self, name):
         self.name = name
 
@@ -15,10 +15,9 @@ class Tensor:
     pass
 
 
-globals().update(
-    (name, dtype(name))
-    for name in "float16 bfloat16 float32 float64 bool uint8 int8 int16 int32 int64".split()
-)
+_FLOATS = "float16", "bfloat16", "float32", "float64"
+_INTEGERS = "bool", "uint8", "int8", "int16", "int32", "int64"
+globals().update((name, dtype(name)) for name in (*_FLOATS, *_INTEGERS))
 version = SimpleNamespace(hip="6.3")
 cuda = SimpleNamespace(
     Stream=type("Stream", (), {}),
