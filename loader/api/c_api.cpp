@@ -7,6 +7,7 @@
 #include <kbundle/kbundle.h>
 
 #include "loader/lookup/bundle.h"
+#include "loader/lookup/globals.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -73,9 +74,18 @@ kb_kernel* wrap(const kb::Kernel* kernel) {
 }
 
 template <typename T>
-std::span<const T> span_of(const T* items, size_t count) {
+[[gnu::always_inline]] inline std::span<const T> span_of(const T* items, size_t count) {
   if (items == nullptr && count != 0) throw kb::Error("an array is NULL, but its size is not 0");
   return {items, count};
+}
+
+kb::Bytes bytes_of(const void* data, size_t size) {
+  const std::span bytes = span_of(static_cast<const char*>(data), size);
+  return {bytes.data(), bytes.size()};
+}
+
+kb::Global global_of(const kb_kernel* kernel, const char* name) {
+  return kb::find_globals({unwrap(kernel).load().module}, name, unwrap(kernel).record().object)[0];
 }
 
 kb_key_type public_type(kb::ColumnType type) {
@@ -359,18 +369,75 @@ kb_status kb_kernel_parameters(kb_kernel* kernel, const kb_parameter** out, size
   return guard(get, kernel, out, count);
 }
 
+kb_status kb_kernel_signature(kb_kernel* kernel, const kb_parameter** parameters,
+                              const kb_type** types, size_t* count) {
+  const auto get = [&] {
+    const kb::Function& function = unwrap(kernel).load();
+    *parameters = function.signature->parameters.data();
+    *types = function.types.data();
+    *count = function.types.size();
+  };
+  return guard(get, kernel, parameters, types, count);
+}
+
 kb_status kb_launch(kb_kernel* kernel, const kb_launch_config* config, const kb_argument* arguments,
                     size_t count) {
-  return guard([&] { unwrap(kernel).launch(*config, span_of(arguments, count)); }, kernel, config);
+  const auto launch = [&] { unwrap(kernel).launch(*config, nullptr, span_of(arguments, count)); };
+  return guard(launch, kernel, config);
 }
 
 kb_status kb_launch_packed(kb_kernel* kernel, const kb_launch_config* config, const void* arguments,
                            size_t size) {
   const auto launch = [&] {
-    const std::span bytes = span_of(static_cast<const char*>(arguments), size);
-    unwrap(kernel).launch_packed(*config, {bytes.data(), bytes.size()});
+    unwrap(kernel).launch_packed(*config, nullptr, bytes_of(arguments, size));
   };
   return guard(launch, kernel, config);
+}
+
+kb_status kb_launch_ex(kb_kernel* kernel, const kb_launch_config* config,
+                       const kb_launch_options* options, const kb_argument* arguments,
+                       size_t count) {
+  const auto launch = [&] { unwrap(kernel).launch(*config, options, span_of(arguments, count)); };
+  return guard(launch, kernel, config);
+}
+
+kb_status kb_launch_packed_ex(kb_kernel* kernel, const kb_launch_config* config,
+                              const kb_launch_options* options, const void* arguments,
+                              size_t size) {
+  const auto launch = [&] {
+    unwrap(kernel).launch_packed(*config, options, bytes_of(arguments, size));
+  };
+  return guard(launch, kernel, config);
+}
+
+kb_status kb_kernel_global(kb_kernel* kernel, const char* name, kb_global* out) {
+  return guard([&] { *out = global_of(kernel, name).memory; }, kernel, name, out);
+}
+
+kb_status kb_set_global(kb_kernel* kernel, const char* name, size_t offset, const void* data,
+                        size_t size, void* stream) {
+  const auto set = [&] {
+    kb::write_globals({global_of(kernel, name)}, offset, bytes_of(data, size), stream);
+  };
+  return guard(set, kernel, name);
+}
+
+kb_status kb_read_global(kb_kernel* kernel, const char* name, size_t offset, void* buffer,
+                         size_t size, void* stream) {
+  const auto read = [&] {
+    if (buffer == nullptr && size != 0) throw kb::Error("the buffer is NULL");
+    kb::read_global(global_of(kernel, name), offset, {static_cast<char*>(buffer), size}, stream);
+  };
+  return guard(read, kernel, name);
+}
+
+kb_status kb_op_set_global(kb_op* op, const char* name, size_t offset, const void* data,
+                           size_t size, void* stream) {
+  const auto set = [&] {
+    kb::write_globals(kb::find_globals(unwrap(op).preload(), name, unwrap(op).name()), offset,
+                      bytes_of(data, size), stream);
+  };
+  return guard(set, op, name);
 }
 
 kb_status kb_get_counter(kb_bundle* bundle, kb_counter counter, uint64_t* out) {

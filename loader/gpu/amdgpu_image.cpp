@@ -35,11 +35,20 @@ void read_parameter(MessagePack& reader, Signature& kernel) {
   kernel.packed_size = std::max(kernel.packed_size, parameter.offset + parameter.size);
 }
 
+void read_cluster(MessagePack& reader, Signature& kernel) {
+  size_t axis = 0;
+  reader.for_each_element([&] {
+    const uint32_t blocks = read_small(reader);
+    if (axis < kernel.cluster.size()) kernel.cluster[axis++] = blocks;
+  });
+}
+
 Signature read_kernel(MessagePack& reader) {
   Signature kernel;
   reader.for_each_entry([&](std::string_view key) {
     if (key == ".symbol") kernel.symbol = reader.text();
     if (key == ".max_flat_workgroup_size") kernel.max_block_threads = read_small(reader);
+    if (key == ".cluster_dims") read_cluster(reader, kernel);
     if (key == ".args") reader.for_each_element([&] { read_parameter(reader, kernel); });
   });
   if (constexpr std::string_view suffix = ".kd"; kernel.symbol.ends_with(suffix)) {

@@ -23,15 +23,22 @@ class Kernel {
   const KernelRecord& record() const { return record_; }
   bool is_external() const { return record_.object.empty(); }
 
-  // All four are for the active device.
+  // All four are for the active device. A plain launch needs no options.
   const Function& load() const;
-  void preload() const;  // every kernel of a unit, and nothing of an external kernel
-  void launch(const kb_launch_config& config, std::span<const kb_argument> arguments) const;
-  void launch_packed(const kb_launch_config& config, Bytes arguments) const;
+  ModuleSet preload() const;  // every kernel of a unit, and nothing of an external kernel
+  void launch(const kb_launch_config& config, const kb_launch_options* options,
+              std::span<const kb_argument> arguments) const;
+  void launch_packed(const kb_launch_config& config, const kb_launch_options* options,
+                     Bytes arguments) const;
 
  private:
+  void check_types(const Function& function, const kb_type* given) const;
+  void check_options(const Signature& signature, const kb_launch_config& config,
+                     const kb_launch_options& options) const;
   void check_and_launch(const Function& function, const kb_launch_config& config,
-                        Bytes arguments) const;
+                        const kb_launch_options* options, Bytes arguments) const;
+  void launch_adjusted(const Function& function, const kb_launch_config& asked,
+                       const kb_launch_options* options, Bytes arguments) const;
   kb_launch_config with_declared_lds(kb_launch_config config) const;
   [[noreturn]] void refuse(const std::string& why) const;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "loader/gpu/mangling.h"
 #include "support/error.h"
 #include "support/locks.h"
 
@@ -68,10 +69,12 @@ Function Modules::find_function(size_t device, std::string_view object, std::str
               "there is no kernel " + quote(symbol) + " in " + describe(object, device));
 }
 
-void Modules::load_all(size_t device, std::string_view object) {
+ModuleSet Modules::load_all(size_t device, std::string_view object) {
+  ModuleSet modules;
   for (const std::string& symbol : path_.symbols(runtime().gpu(device), object)) {
-    find_function(device, object, symbol);
+    modules.insert(find_function(device, object, symbol).module);
   }
+  return modules;
 }
 
 std::optional<Function> Modules::find_in(size_t device, const ObjectLocation& location,
@@ -95,7 +98,13 @@ std::optional<Function> Modules::find_in(size_t device, const ObjectLocation& lo
     loaded_now = true;
     ++count_;
   }
-  return Function{runtime().find_function(module->handle, signature->symbol), signature};
+  Function function = {.handle = runtime().find_function(module->handle, signature->symbol),
+                       .signature = signature,
+                       .module = {module->handle, module->image}};
+  for (const ParameterType& type : read_prototype(*signature).parameters) {
+    function.types.push_back(type.kind);
+  }
+  return function;
 }
 
 }  // namespace kb

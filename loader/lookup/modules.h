@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,10 +18,21 @@
 
 namespace kb {
 
+// An object on one device.
+struct LoadedModule {
+  void* handle;
+  Bytes image;
+
+  bool operator<(const LoadedModule& other) const { return std::less()(handle, other.handle); }
+};
+using ModuleSet = std::set<LoadedModule>;
+
 // A kernel that is ready to launch on one device.
 struct Function {
   void* handle;
   const Signature* signature;
+  std::vector<kb_type> types;  // one for each parameter
+  LoadedModule module;
 };
 
 // The modules that a bundle has loaded: one for each object on each device. Thread-safe.
@@ -33,7 +45,7 @@ class Modules {
 
   // `device` must be the active one. An empty symbol means the object's only kernel.
   Function find_function(size_t device, std::string_view object, std::string_view symbol);
-  void load_all(size_t device, std::string_view object);
+  ModuleSet load_all(size_t device, std::string_view object);
   const Log& log() const { return log_; }
   uint64_t count() const { return count_; }
 

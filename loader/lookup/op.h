@@ -25,6 +25,7 @@ class Op {
  public:
   Op(OpContext bundle, std::string name, const std::optional<Gpu>& gpu, uint32_t flags);
 
+  const std::string& name() const { return name_; }
   const Schema& schema() const { return schema_; }
 
   // A miss is a row whose match is KB_MATCH_NONE.
@@ -34,7 +35,7 @@ class Op {
   }
   Explanation explain(std::span<const kb_value> key) const;
   std::string misses_as_csv() const { return misses_.csv(); }
-  void preload() const { route().preload(); }
+  ModuleSet preload() const { return route().preload(); }
   std::vector<kb_row> rows() const { return route().rows(); }
 
  private:

@@ -136,14 +136,16 @@ std::vector<kb_row> Route::rows() const {
   return rows;
 }
 
-void Route::preload() const {
-  const auto load_all = [](const ServedTable& served) {
+ModuleSet Route::preload() const {
+  ModuleSet modules;
+  const auto load_all = [&](const ServedTable& served) {
     for (uint64_t number = 0; number < served.table().kernel_count(); ++number) {
-      if (!served.conflicts().contains(number)) served.handle(number).preload();
+      if (!served.conflicts().contains(number)) modules.merge(served.handle(number).preload());
     }
   };
   std::ranges::for_each(own_, load_all);
   if (borrows_) std::ranges::for_each(other_counts_, load_all);
+  return modules;
 }
 
 }  // namespace kb

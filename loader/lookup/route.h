@@ -65,8 +65,8 @@ class Route {
   // The GPU's own rows, each key once. Where several fit one lookup, the winner comes first.
   std::vector<kb_row> rows() const;
 
-  // Loads on the active device every kernel that find() can lead to.
-  void preload() const;
+  // Loads on the active device every kernel that find() can lead to, and gives their modules.
+  ModuleSet preload() const;
 
  private:
   kb_row own_row(const ServedTable& served, Table::Hit hit) const {

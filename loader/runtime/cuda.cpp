@@ -4,6 +4,7 @@
 #include "loader/runtime/cuda.h"
 
 #include "loader/gpu/cubin.h"
+#include "loader/runtime/extended_launch.h"
 #include "loader/runtime/shared_library.h"
 #include "support/error.h"
 
@@ -23,9 +24,16 @@ enum DeviceAttribute : int {
   capability_major = 75,
   capability_minor = 76,
   max_shared_bytes = 97,
+  supports_clusters = 120,
 };
 
-enum FunctionAttribute : int { static_shared_bytes = 1, max_dynamic_shared_bytes = 8 };
+enum FunctionAttribute : int {
+  static_shared_bytes = 1,
+  max_dynamic_shared_bytes = 8,
+  allows_large_clusters = 14,
+};
+
+constexpr uint64_t portable_cluster_blocks = 8;
 
 struct Module {
   void* context = nullptr;
@@ -141,6 +149,46 @@ class Cuda final : public Runtime {
     if (code != 0) fail(launch_.name, code);
   }
 
+  void launch_with(void* function, const kb_launch_config& config, const kb_launch_options& options,
+                   const void** arguments) const override {
+    if (launch_extended_.address == nullptr) {
+      throw Error(
+          KB_RUNTIME_ERROR,
+          "a cooperative or cluster launch needs CUDA 11.8 or later, and this is " + description());
+    }
+    need_context();
+    if (has_cluster(options)) prepare_clusters(function, options);
+    const ExtendedLaunch launch(config, options);
+    call(launch_extended_, &launch, function, arguments, nullptr);
+  }
+
+  kb_global find_global(void* module, const std::string& symbol) const override {
+    need_context();
+    kb_global global{};
+    call(get_global_, &global.address, &global.size, static_cast<Module*>(module)->handle,
+         symbol.c_str());
+    return global;
+  }
+
+  bool is_capturing(void* stream) const override {
+    need_context();
+    int status = 0;
+    call(is_capturing_, stream, &status);
+    return status != 0;
+  }
+
+  void copy_to_device(void* to, Bytes from, void* stream) const override {
+    need_context();
+    call(copy_to_device_, to, from.data(), from.size(), stream);
+    call(synchronize_, stream);
+  }
+
+  void copy_from_device(std::span<char> to, const void* from, void* stream) const override {
+    need_context();
+    call(copy_from_device_, to.data(), from, to.size(), stream);
+    call(synchronize_, stream);
+  }
+
  private:
   template <typename... Parameters>
   using Function = LibraryFunction<Parameters...>;
@@ -177,6 +225,18 @@ class Cuda final : public Runtime {
     return value;
   }
 
+  void prepare_clusters(void* function, const kb_launch_options& options) const {
+    const size_t device = active_device();
+    if (attribute(supports_clusters, device) == 0) {
+      throw Error("a cluster launch needs sm_90 or later, and the active device is " +
+                  gpu(device).id.arch);
+    }
+    const auto& [x, y, z] = options.cluster;
+    if (uint64_t{x} * y * z > portable_cluster_blocks) {
+      call(set_function_attribute_, function, allows_large_clusters, 1);
+    }
+  }
+
   // The primary context is never released, since the thread goes on using it.
   void* need_context() const {
     void* context = nullptr;
@@ -207,6 +267,13 @@ class Cuda final : public Runtime {
   Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
            void**, void**>
       launch_{library_, "cuLaunchKernel"};
+  Function<const ExtendedLaunch*, void*, const void**, void**> launch_extended_{library_,
+                                                                                "cuLaunchKernelEx"};
+  Function<void**, size_t*, void*, const char*> get_global_{library_, "cuModuleGetGlobal_v2"};
+  Function<void*, int*> is_capturing_{library_, "cuStreamIsCapturing"};
+  Function<void*, const void*, size_t, void*> copy_to_device_{library_, "cuMemcpyHtoDAsync_v2"};
+  Function<void*, const void*, size_t, void*> copy_from_device_{library_, "cuMemcpyDtoHAsync_v2"};
+  Function<void*> synchronize_{library_, "cuStreamSynchronize"};
   int version_ = 0;
   PerDevice<Gpu> gpus_;
 };

@@ -8,6 +8,7 @@
 
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
+#include "loader/runtime/extended_launch.h"
 #include "loader/runtime/rocm_install.h"
 #include "loader/runtime/shared_library.h"
 #include "support/descriptor.h"
@@ -26,6 +27,7 @@ constexpr PropertyLayout layout_from_hip_6 = {1160, 388, 592, 584, 588};
 constexpr PropertyLayout layout_of_hip_5 = {396, 336, 364, 368, 372};
 
 constexpr int hip_out_of_memory = 2;
+constexpr int hip_invalid_configuration = 9;
 constexpr int physical_multiprocessors_attribute = 10015;
 
 constexpr int hip_version(int major, int minor) { return major * 10'000'000 + minor * 100'000; }
@@ -45,6 +47,12 @@ bool counts_workgroup_processors(std::string_view arch) {
   if (wave_size(arch) != 32 || arch.starts_with("gfx125")) return false;
   const std::string mode = environment("GPU_ENABLE_WGP_MODE").value_or("1");
   return mode == "true" || parse_integer<int>(mode).value_or(0) != 0;
+}
+
+// Clusters came with gfx1250. An arch that is newer than the loader is left to HIP.
+bool lacks_clusters(std::string_view arch) {
+  return std::ranges::any_of(std::array{"gfx9", "gfx10", "gfx11", "gfx120"},
+                             [&](const char* family) { return arch.starts_with(family); });
 }
 
 uint32_t chip_from_sysfs(unsigned domain, unsigned bus, unsigned device) {
@@ -131,9 +139,80 @@ class Hip final : public Runtime {
          nullptr, reinterpret_cast<void**>(extra.data()));
   }
 
+  void launch_with(void* function, const kb_launch_config& config, const kb_launch_options& options,
+                   const void** arguments) const override {
+    if (has_cluster(options)) {
+      launch_clusters(function, config, options, arguments);
+      return;
+    }
+    if (launch_cooperative_.address == nullptr) {
+      throw Error(KB_RUNTIME_ERROR,
+                  "a cooperative launch needs HIP 5.5 or later, and this is " + description());
+    }
+    if (version_ < hip_version(7, 1)) refuse_capture("cooperative", "7.1", config.stream);
+    call(KB_RUNTIME_ERROR, launch_cooperative_, function, config.grid[0], config.grid[1],
+         config.grid[2], config.block[0], config.block[1], config.block[2],
+         config.dynamic_lds_bytes, config.stream, arguments);
+  }
+
+  kb_global find_global(void* module, const std::string& symbol) const override {
+    kb_global global{};
+    call(KB_RUNTIME_ERROR, get_global_, &global.address, &global.size, module, symbol.c_str());
+    return global;
+  }
+
+  bool is_capturing(void* stream) const override {
+    int status = 0;
+    call(KB_RUNTIME_ERROR, is_capturing_, stream, &status);
+    return status != 0;
+  }
+
+  void copy_to_device(void* to, Bytes from, void* stream) const override {
+    call(KB_RUNTIME_ERROR, copy_to_device_, to, from.data(), from.size(), stream);
+    call(KB_RUNTIME_ERROR, synchronize_, stream);
+  }
+
+  void copy_from_device(std::span<char> to, const void* from, void* stream) const override {
+    call(KB_RUNTIME_ERROR, copy_from_device_, to.data(), from, to.size(), stream);
+    call(KB_RUNTIME_ERROR, synchronize_, stream);
+  }
+
  private:
   template <typename... Parameters>
   using Function = LibraryFunction<Parameters...>;
+
+  // An older HIP would run the kernel at once, and leave it out of the graph.
+  void refuse_capture(const char* kind, const char* needed, void* stream) const {
+    if (!is_capturing(stream)) return;
+    throw Error(KB_RUNTIME_ERROR, "capturing a " + std::string(kind) + " launch needs HIP " +
+                                      needed + " or later, and this is " + description());
+  }
+
+  // HIP drops the cluster of a cooperative launch, and keeps each of its sizes in a byte.
+  void launch_clusters(void* function, const kb_launch_config& config,
+                       const kb_launch_options& options, const void** arguments) const {
+    if (is_cooperative(options)) throw Error("HIP has no cooperative launch with clusters");
+    if (std::ranges::max(options.cluster) > UINT8_MAX) {
+      throw Error("HIP has no clusters of more than 255 blocks along one axis");
+    }
+    if (const std::string& arch = gpu(active_device()).id.arch; lacks_clusters(arch)) {
+      throw Error("a cluster launch needs gfx1250 or later, and the active device is " + arch);
+    }
+    if (launch_extended_.address == nullptr) {
+      throw Error(KB_RUNTIME_ERROR, "a cluster launch needs " + std::string(launch_extended_.name) +
+                                        ", which " + description() + " lacks");
+    }
+    if (version_ < hip_version(7, 15)) refuse_capture("cluster", "7.15", config.stream);
+    const ExtendedLaunch launch(config, options);
+    const int code = launch_extended_.address(&launch, function, arguments, nullptr);
+    if (succeeded(code)) return;
+    // HIP 7.1 has the call and not the attribute. It then launches nothing, and gives this code.
+    const bool may_be_unknown = code == hip_invalid_configuration;
+    fail(KB_RUNTIME_ERROR,
+         (may_be_unknown ? "this HIP may have no cluster launch: " : "") +
+             std::string(launch_extended_.name),
+         code);
+  }
 
   template <typename Callee, typename... Arguments>
   void call(kb_status failure, const Callee& function, Arguments... arguments) const {
@@ -211,6 +290,16 @@ class Hip final : public Runtime {
   Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
            void**, void**>
       launch_{library_, "hipModuleLaunchKernel"};
+  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+           const void**>
+      launch_cooperative_{library_, "hipModuleLaunchCooperativeKernel"};
+  Function<const ExtendedLaunch*, void*, const void**, void**> launch_extended_{
+      library_, "hipDrvLaunchKernelEx"};
+  Function<void**, size_t*, void*, const char*> get_global_{library_, "hipModuleGetGlobal"};
+  Function<void*, int*> is_capturing_{library_, "hipStreamIsCapturing"};
+  Function<void*, const void*, size_t, void*> copy_to_device_{library_, "hipMemcpyHtoDAsync"};
+  Function<void*, const void*, size_t, void*> copy_from_device_{library_, "hipMemcpyDtoHAsync"};
+  Function<void*> synchronize_{library_, "hipStreamSynchronize"};
   int version_ = 0;
   PerDevice<Gpu> gpus_;
 };

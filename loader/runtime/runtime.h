@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,14 @@ inline size_t checked_device(int device) {
   if (device >= 0 && static_cast<size_t>(device) < max_devices) return device;
   throw Error(KB_RUNTIME_ERROR, "the active device is number " + std::to_string(device) +
                                     ", and the limit is " + std::to_string(max_devices));
+}
+
+inline bool has_cluster(const kb_launch_options& options) {
+  return (options.cluster[0] | options.cluster[1] | options.cluster[2]) != 0;
+}
+
+inline bool is_cooperative(const kb_launch_options& options) {
+  return (options.flags & KB_LAUNCH_COOPERATIVE) != 0;
 }
 
 // Why a version of a GPU library cannot load some code.
@@ -58,6 +67,17 @@ class Runtime {
   virtual bool unload_module(void* module) const noexcept = 0;
   virtual void* find_function(void* module, const std::string& symbol) const = 0;
   virtual void launch(void* function, const kb_launch_config& config, Bytes arguments) const = 0;
+
+  // A cooperative or a cluster launch, or else an Error. It takes each argument's address.
+  virtual void launch_with(void* function, const kb_launch_config& config,
+                           const kb_launch_options& options, const void** arguments) const = 0;
+
+  virtual kb_global find_global(void* module, const std::string& symbol) const = 0;
+  virtual bool is_capturing(void* stream) const = 0;
+
+  // Both take their turn on the stream, and wait for it.
+  virtual void copy_to_device(void* to, Bytes from, void* stream) const = 0;
+  virtual void copy_from_device(std::span<char> to, const void* from, void* stream) const = 0;
 };
 
 // Where sysfs is mounted: KBUNDLE_SYSFS, or else /sys.

@@ -10,7 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # From Python 3.12 on, one build serves every later version.
 nanobind_add_module(kbundle_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN kbundle
-                    native/module.cpp native/launch.cpp native/gil.c)
+                    native/module.cpp native/launch.cpp native/globals.cpp native/gil.c)
 # nanobind's own sources are not held to this project's warnings.
 get_target_property(nanobind_library kbundle_python LINK_LIBRARIES)
 set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

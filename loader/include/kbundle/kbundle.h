@@ -237,6 +237,18 @@ typedef struct kb_parameter {
 /* The explicit parameters, from the kernel's metadata. It loads the kernel. */
 KB_API kb_status kb_kernel_parameters(kb_kernel* kernel, const kb_parameter** out, size_t* count);
 
+typedef enum kb_type {
+  KB_TYPE_UNKNOWN = 0, /* Also a struct, an enum or a float of fewer than 32 bits. */
+  KB_TYPE_POINTER = 1,
+  KB_TYPE_INTEGER = 2, /* or a bool */
+  KB_TYPE_FLOAT = 3,   /* or a double */
+  KB_TYPE_MAX_ENUM = 0x7fffffff
+} kb_type;
+
+/* The same, with a type for each, as far as the kernel's mangled name and its metadata tell. */
+KB_API kb_status kb_kernel_signature(kb_kernel* kernel, const kb_parameter** parameters,
+                                     const kb_type** types, size_t* count);
+
 typedef struct kb_launch_config {
   uint32_t grid[3];  /* in blocks */
   uint32_t block[3]; /* in threads */
@@ -252,8 +264,8 @@ typedef struct kb_argument {
 
 /* Launches on the active device, loading the kernel first if need be. The number and sizes of the
  * arguments, and the size of the block, must agree with the kernel's metadata. A kernel with the
- * setting dynamic_lds_bytes gets at least that much, and the first launch that asks for less is
- * logged. */
+ * setting dynamic_lds_bytes gets at least that much: 0 asks for just that, and the first launch
+ * that asks for any other amount below it is logged. */
 KB_API kb_status kb_launch(kb_kernel* kernel, const kb_launch_config* config,
                            const kb_argument* arguments, size_t count);
 
@@ -262,6 +274,55 @@ KB_API kb_status kb_launch(kb_kernel* kernel, const kb_launch_config* config,
  * only if the parameters take more than 4096 bytes. */
 KB_API kb_status kb_launch_packed(kb_kernel* kernel, const kb_launch_config* config,
                                   const void* arguments, size_t size);
+
+enum kb_launch_flags {
+  KB_LAUNCH_COOPERATIVE = 1 /* All blocks run at once, so the kernel may synchronise its grid. */
+};
+
+/* All zeros ask for a plain launch. */
+typedef struct kb_launch_options {
+  uint32_t flags;
+  uint32_t cluster[3];  /* in blocks, each dividing the grid; all 0 for no clusters */
+  const kb_type* types; /* NULL, or the type of each argument; a packed launch ignores it */
+  uint64_t reserved[5]; /* must be 0 */
+} kb_launch_options;
+
+/* The two launches above, with options unless those are NULL. What the runtime or the device cannot
+ * do is an error, and never a plain launch. With `types`, a float is refused for a parameter of
+ * another known type, and the reverse. A cooperative or cluster launch allocates only if the kernel
+ * has more than 512 parameters. */
+KB_API kb_status kb_launch_ex(kb_kernel* kernel, const kb_launch_config* config,
+                              const kb_launch_options* options, const kb_argument* arguments,
+                              size_t count);
+KB_API kb_status kb_launch_packed_ex(kb_kernel* kernel, const kb_launch_config* config,
+                                     const kb_launch_options* options, const void* arguments,
+                                     size_t size);
+
+/* ---- Device globals ---- */
+
+/* A __device__ or __constant__ variable. Each object has its own copy on each device, which the
+ * object's kernels share, and which lives until kb_close. */
+typedef struct kb_global {
+  void* address; /* on the device */
+  size_t size;
+} kb_global;
+
+/* A global of the kernel's object on the active device, by its name in the source, such as
+ * "filter::mask", or by its symbol. It loads the kernel. KB_NOT_FOUND if there is none. */
+KB_API kb_status kb_kernel_global(kb_kernel* kernel, const char* name, kb_global* out);
+
+/* Copies `size` bytes to or from that global, from `offset` on; they must lie inside it. The copy
+ * follows the stream's earlier work, and has finished when the call returns, so a stream that is
+ * being captured is refused. */
+KB_API kb_status kb_set_global(kb_kernel* kernel, const char* name, size_t offset, const void* data,
+                               size_t size, void* stream);
+KB_API kb_status kb_read_global(kb_kernel* kernel, const char* name, size_t offset, void* buffer,
+                                size_t size, void* stream);
+
+/* Does kb_preload, and then sets the global in each of those objects that has it. KB_NOT_FOUND if
+ * none does. */
+KB_API kb_status kb_op_set_global(kb_op* op, const char* name, size_t offset, const void* data,
+                                  size_t size, void* stream);
 
 /* ---- Watching a bundle at work ---- */
 

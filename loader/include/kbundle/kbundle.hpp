@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -22,6 +23,8 @@ namespace kbundle {
 class Error : public std::runtime_error {
  public:
   explicit Error(kb_status status) : std::runtime_error(kb_last_error()), status_(status) {}
+  Error(kb_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
   kb_status status() const { return status_; }
 
  private:
@@ -54,7 +57,74 @@ std::string filled_text(Fill fill) {
   return text;
 }
 
+template <typename... Arguments>
+std::array<kb_argument, sizeof...(Arguments)> list_of(const Arguments&... arguments) {
+  static_assert(((std::is_trivially_copyable_v<Arguments> && !std::is_array_v<Arguments>) && ...),
+                "arguments are copied byte by byte, so pass pointers, numbers and plain structs");
+  return {kb_argument{&arguments, sizeof(Arguments)}...};
+}
+
+// Takes any integer, where braces would refuse an int as narrowing.
+struct Count {
+  template <typename Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  Count(Integer number) : value(static_cast<uint32_t>(number)) {
+    if (static_cast<uint64_t>(number) == value) return;
+    throw Error(KB_INVALID_ARGUMENT, std::to_string(number) + " is out of range for a launch");
+  }
+
+  uint32_t value;
+};
+
 }  // namespace detail
+
+// One to three integers, or a dim3.
+struct Extent {
+  template <typename Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  Extent(Integer width) : Extent(width, 1) {}
+  Extent(detail::Count width, detail::Count height, detail::Count depth = 1)
+      : x(width.value), y(height.value), z(depth.value) {}
+  template <typename Dim3, typename = decltype(Dim3::z)>
+  Extent(const Dim3& sizes) : Extent(sizes.x, sizes.y, sizes.z) {}
+
+  uint32_t x, y, z;
+};
+
+// What stands between <<< and >>>, in that order: {grid, block, lds_bytes, stream}.
+struct Launch {
+  Launch(Extent grid, Extent block, detail::Count lds_bytes = 0, void* stream = nullptr)
+      : config{{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, lds_bytes.value, 0, stream} {}
+
+  [[nodiscard]] Launch cooperative() const {
+    Launch launch = *this;
+    launch.options.flags |= KB_LAUNCH_COOPERATIVE;
+    return launch;
+  }
+
+  [[nodiscard]] Launch cluster(Extent blocks) const {
+    if (blocks.x == 0) throw Error(KB_INVALID_ARGUMENT, "a cluster has a size of 0");
+    Launch launch = *this;
+    launch.options = {options.flags, {blocks.x, blocks.y, blocks.z}, nullptr, {}};
+    return launch;
+  }
+
+  kb_launch_config config;
+  kb_launch_options options{};
+};
+
+// Any one argument of a launch. It refers to the value, so make it only in the call.
+struct Argument : kb_argument {
+  template <typename T, std::enable_if_t<!std::is_base_of_v<Argument, T>, int> = 0>
+  Argument(const T& value) : kb_argument(detail::list_of(value)[0]) {
+    if (std::is_pointer_v<T>) type = KB_TYPE_POINTER;
+    if (std::is_integral_v<T>) type = KB_TYPE_INTEGER;
+    if (std::is_same_v<T, float> || std::is_same_v<T, double>) type = KB_TYPE_FLOAT;
+  }
+  // The bytes of a nullptr_t need not be zeros.
+  Argument(std::nullptr_t) : Argument(null) {}
+
+  static constexpr const void* null = nullptr;
+  kb_type type = KB_TYPE_UNKNOWN;
+};
 
 // A number or a text. It does not own the text.
 struct Value : kb_value {
@@ -99,11 +169,38 @@ class Kernel {
 
   template <typename... Arguments>
   void launch(const kb_launch_config& config, const Arguments&... arguments) const {
-    static_assert(((std::is_trivially_copyable_v<Arguments> && !std::is_array_v<Arguments>) && ...),
-                  "arguments are copied byte by byte, so pass pointers, numbers and plain structs");
-    const std::array<kb_argument, sizeof...(Arguments)> list = {
-        kb_argument{&arguments, sizeof(Arguments)}...};
+    const auto list = detail::list_of(arguments...);
     check(kb_launch(handle_, &config, list.data(), list.size()));
+  }
+
+  // It also refuses a float for a parameter that is known to be none, and the reverse.
+  template <typename... Arguments>
+  void launch_with(const Launch& how, const Arguments&... arguments) const {
+    const std::array<kb_argument, sizeof...(Arguments)> list = {Argument(arguments)...};
+    const std::array<kb_type, sizeof...(Arguments)> types = {Argument(arguments).type...};
+    kb_launch_options options = how.options;
+    options.types = types.data();
+    check(kb_launch_ex(handle_, &how.config, &options, list.data(), list.size()));
+  }
+
+  void launch_packed(const Launch& how, const void* arguments, size_t size) const {
+    check(kb_launch_packed_ex(handle_, &how.config, &how.options, arguments, size));
+  }
+
+  kb_global get_global(const char* name) const {
+    kb_global global{};
+    check(kb_kernel_global(handle_, name, &global));
+    return global;
+  }
+
+  void set_global(const char* name, const void* data, size_t size, size_t offset = 0,
+                  void* stream = nullptr) const {
+    check(kb_set_global(handle_, name, offset, data, size, stream));
+  }
+
+  void read_global(const char* name, void* buffer, size_t size, size_t offset = 0,
+                   void* stream = nullptr) const {
+    check(kb_read_global(handle_, name, offset, buffer, size, stream));
   }
 
  private:
@@ -130,6 +227,11 @@ class Op {
 
   kb_op* handle() const { return handle_; }
   void preload() const { check(kb_preload(handle_)); }
+
+  void set_global(const char* name, const void* data, size_t size, size_t offset = 0,
+                  void* stream = nullptr) const {
+    check(kb_op_set_global(handle_, name, offset, data, size, stream));
+  }
 
   // Nothing on a miss.
   std::optional<Row> lookup(std::initializer_list<Value> key) const {

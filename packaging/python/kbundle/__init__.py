@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 
 from . import _installed, _native, _rocm
-from ._native import Bundle, Kernel, Op, Row
+from ._native import Bundle, Global, Kernel, Op, Row
 from .errors import (
     DamagedError,
     Error,
@@ -44,6 +44,7 @@ __all__ = [
     "Error",
     "ExternalKernelError",
     "FileError",
+    "Global",
     "GpuRuntimeError",
     "InvalidArgumentError",
     "JitMissError",

@@ -18,6 +18,18 @@ version: str
 def active_target(make_error: _MakeError, /) -> str: ...
 
 @final
+class Global:
+    """A __device__ or __constant__ variable on one device. It lives until its bundle is closed."""
+
+    @property
+    def address(self) -> int: ...
+    @property
+    def size(self) -> int:
+        """In bytes."""
+    def data_ptr(self) -> int:
+        """The address, so that a global can be a kernel's argument."""
+
+@final
 class Kernel:
     @property
     def name(self) -> str: ...
@@ -42,11 +54,41 @@ class Kernel:
         *arguments: float | _HasPointer | _Buffer | None,
         stream: int | _HasStream | None = None,
         lds_bytes: int | None = None,
+        cooperative: bool = False,
+        cluster: int | Sequence[int] | None = None,
     ) -> None:
         """Launches on the active device. The grid counts blocks, and the block threads.
 
         The kernel's setting dynamic_lds_bytes is the default for lds_bytes, and its least value.
+        A cooperative kernel may synchronise its whole grid. A cluster counts blocks.
         """
+    def launch_packed(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        buffer: _Buffer,
+        *,
+        stream: int | _HasStream | None = None,
+        lds_bytes: int | None = None,
+        cooperative: bool = False,
+        cluster: int | Sequence[int] | None = None,
+    ) -> None:
+        """The same, for arguments laid out as one structure. A short one is padded with zeros."""
+    def get_global(self, name: str) -> Global:
+        """A global of its object on the active device, by its name in the source or its symbol."""
+    def set_global(
+        self, name: str, data: _Buffer, *, offset: int = 0, stream: int | _HasStream | None = None
+    ) -> None:
+        """Copies into that global after the stream's earlier work, and waits for the copy."""
+    def read_global(
+        self,
+        name: str,
+        *,
+        offset: int = 0,
+        size: int | None = None,
+        stream: int | _HasStream | None = None,
+    ) -> bytes:
+        """Its bytes after the stream's earlier work; with no size, up to its end."""
 
 @final
 class Row:
@@ -81,6 +123,10 @@ class Op:
         """All that serve the target. Where several fit one lookup, the winner comes first."""
     def preload(self) -> None:
         """Loads on the active device every kernel that a lookup can return."""
+    def set_global(
+        self, name: str, data: _Buffer, *, offset: int = 0, stream: int | _HasStream | None = None
+    ) -> None:
+        """Preloads, and sets the global in each of those kernels' objects that has it."""
     def misses(self) -> str:
         """The keys that `record_misses` kept, as a CSV for a tuner."""
 

@@ -1,6 +1,7 @@
 // The loader's handles as Python holds them. The GIL guards every member here.
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,6 +48,14 @@ inline nb::str to_str(std::string_view text) {
       PyUnicode_DecodeUTF8(std::to_address(text.begin()), size, "surrogateescape");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
+}
+
+inline const char* c_str(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (bytes == nullptr) throw nb::python_error();
+  if (std::strlen(bytes) != static_cast<size_t>(size)) throw nb::value_error("embedded NUL");
+  return bytes;
 }
 
 // Raises the exception that make_error(status, message) returns.
@@ -167,7 +176,28 @@ struct Op : Owned<kb_op*> {
   bool has_run = false;
 };
 
-void launch(const Kernel& kernel, nb::handle grid, nb::handle block, const nb::args& arguments,
-            nb::handle stream, nb::handle lds_bytes);
+// The bytes of a bytes-like object, which cannot be resized or freed meanwhile.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object, int flags = PyBUF_SIMPLE) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+
+  const Py_buffer& view() const { return view_; }
+  const void* data() const { return view_.buf; }
+  size_t size() const { return static_cast<size_t>(view_.len); }
+
+ private:
+  Py_buffer view_{};
+};
+
+void* read_stream(nb::handle stream);
+
+// Each adds its methods to classes that exist.
+void define_launches(nb::class_<Kernel>& kernel);
+void define_globals(const nb::module_& module, nb::class_<Kernel>& kernel, nb::class_<Op>& op);
 
 }  // namespace native

@@ -1,6 +1,5 @@
 // The C API as Python classes. kbundle/_native.pyi documents them.
 #include <array>
-#include <cstring>
 #include <span>
 
 #include "packaging/python/native/handles.h"
@@ -13,14 +12,6 @@ using namespace nb::literals;
 nb::object to_python(const kb_value& value) {
   if (value.text != nullptr) return to_str(value.text);
   return nb::int_(value.number);
-}
-
-const char* c_str(nb::handle text) {
-  Py_ssize_t size = 0;
-  const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
-  if (bytes == nullptr) throw nb::python_error();
-  if (std::strlen(bytes) != static_cast<size_t>(size)) throw nb::value_error("embedded NUL");
-  return bytes;
 }
 
 const char* optional_c_str(nb::handle text) { return text.is_none() ? nullptr : c_str(text); }
@@ -253,11 +244,11 @@ void define_bundle(const nb::module_& module) {
       .def("__exit__", [](Bundle& bundle, const nb::args& /*exception*/) { bundle.close(); });
 }
 
-void define_op(const nb::module_& module) {
+nb::class_<Op> define_op(const nb::module_& module) {
   static std::array methods = {key_method<lookup>("lookup"), key_method<explain>("explain"),
                                PyMethodDef{}};
   static const std::array slots = {PyType_Slot{Py_tp_methods, methods.data()}, PyType_Slot{}};
-  nb::class_<Op>(module, "Op", nb::type_slots(slots.data()))
+  return nb::class_<Op>(module, "Op", nb::type_slots(slots.data()))
       .def_prop_ro(
           "key",
           [](const Op& op) {
@@ -326,8 +317,8 @@ nb::list objects(const Kernel& kernel) {
   return names;
 }
 
-void define_kernel(const nb::module_& module) {
-  nb::class_<Kernel>(module, "Kernel", nb::pooled())
+nb::class_<Kernel> define_kernel(const nb::module_& module) {
+  return nb::class_<Kernel>(module, "Kernel", nb::pooled())
       .def_prop_ro("name",
                    [](const Kernel& kernel) { return to_str(kb_kernel_name(kernel.get())); })
       .def_prop_ro("object",
@@ -349,9 +340,7 @@ void define_kernel(const nb::module_& module) {
              kb_value value{};
              return exists(kernel.bundle(), kb_kernel_get(kernel.get(), c_str(setting), &value));
            })
-      .def("load", load)
-      .def("launch", launch, "grid"_a, "block"_a, "arguments"_a, "stream"_a = nb::none(),
-           "lds_bytes"_a = nb::none());
+      .def("load", load);
 }
 
 nb::str active_target(nb::handle make_error) {
@@ -373,8 +362,10 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("version") = kb_version();
   module.def("active_target", native::active_target);
-  native::define_kernel(module);
+  auto kernel = native::define_kernel(module);
   native::define_row(module);
-  native::define_op(module);
+  auto op = native::define_op(module);
+  native::define_launches(kernel);
+  native::define_globals(module, kernel, op);
   native::define_bundle(module);
 }

@@ -52,6 +52,7 @@ def test_the_headers_stand_alone():
     flags = ("-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{INCLUDE}", "-")
     run("cc", "-xc", "-std=c99", *flags, input="#include <kbundle/kbundle.h>\n")
     run("c++", "-xc++", "-std=c++17", *flags, input="#include <kbundle/kbundle.hpp>\n")
+    run("c++", "-xc++", "-std=c++17", *flags, input="#include <kbundle/typed.hpp>\n")
 
 
 @forked

@@ -213,11 +213,12 @@ def test_a_launch_gets_at_least_the_lds_that_its_kernel_declares(aot, setting, d
     bundle.set_log(lines.append)
     kernel.launch(1, 64, 0, 0)
     kernel.launch(1, 64, 0, 0, lds_bytes=64)
+    kernel.launch(1, 64, 0, 0, lds_bytes=0)
     assert lines == []
-    for too_few in (0, 8):
+    for too_few in (8, 4):
         kernel.launch(1, 64, 0, 0, lds_bytes=too_few)
     given = [int(call["lds"]) for call in hip.calls("launch")]
-    assert given == [declared, 64, declared, max(declared, 8)]
+    assert given == [declared, 64, declared, max(declared, 8), max(declared, 4)]
     assert ["declares 16 bytes" in line for line in lines] == [True] * bool(declared)
 
 

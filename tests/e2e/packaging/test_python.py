@@ -232,7 +232,7 @@ print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - {{"__futur
 def test_the_stub_declares_what_the_module_has():
     stub = ast.parse((PYTHON_PACKAGE / "kbundle/_native.pyi").read_text())
     classes = {node.name: node for node in stub.body if isinstance(node, ast.ClassDef)}
-    for name in ("Bundle", "Op", "Row", "Kernel"):
+    for name in ("Bundle", "Op", "Row", "Kernel", "Global"):
         declared = {node.name for node in classes[name].body if isinstance(node, ast.FunctionDef)}
         actual = set(vars(getattr(kbundle, name)))
         assert declared <= actual
