@@ -17,7 +17,7 @@ std::vector<Command> all_commands() {
       build_command(), cc_command(),     targets_command(), lookup_command(),  coverage_command(),
       tune_command(),  pack_command(),   slim_command(),    extract_command(), export_command(),
       list_command(),  verify_command(), prune_command(),   merge_command(),   diff_command(),
-      cache_command(), wheel_command(),  doctor_command(),
+      cache_command(), stubs_command(),  wheel_command(),   doctor_command(),
   };
 }
 

@@ -21,6 +21,7 @@ Command prune_command();
 Command merge_command();
 Command diff_command();
 Command cache_command();
+Command stubs_command();
 Command wheel_command();
 Command doctor_command();
 
