@@ -1,4 +1,4 @@
-add_library(fake_compute OBJECT fake_compute.cpp)
+add_library(fake_compute OBJECT fake_compute.cpp fake_globals.cpp)
 add_library(fake_image STATIC fake_image.cpp)
 target_link_libraries(fake_image PUBLIC llvm_object)
 add_library(fake_hip_objects OBJECT fake_hip.cpp)

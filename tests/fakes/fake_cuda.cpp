@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <span>
 #include <sstream>
 #include <utility>
 #include <vector>
@@ -19,6 +20,8 @@
 #include <llvm/Object/ELF.h>
 
 #include "tests/fakes/fake_compute.h"
+#include "tests/fakes/fake_globals.h"
+#include "tests/fakes/fake_launch.h"
 
 namespace {
 
@@ -35,6 +38,8 @@ enum Status {
   no_binary_for_gpu = 209,
   invalid_handle = 400,
   not_found = 500,
+  cooperative_launch_too_large = 720,
+  invalid_cluster_size = 912,
 };
 
 constexpr int default_shared_bytes = 48 << 10;
@@ -73,11 +78,14 @@ struct Function {
   std::string symbol;
   size_t argument_bytes = 0;
   int static_bytes = 0;
+  std::vector<fake::Parameter> parameters;
   int max_dynamic_bytes = default_shared_bytes;
+  int allows_large_clusters = 0;
 };
 
 struct Module {
   const Device* device;
+  fake::Globals globals;
   std::map<std::string, Function> functions;
 };
 
@@ -96,6 +104,17 @@ int give(T* out, T value) {
 bool exists(int device) { return device >= 0 && std::cmp_less(device, devices.size()); }
 int context_status() { return !is_started ? not_initialized : current ? success : invalid_context; }
 
+// Each is a record of 16 bytes with a fixed start, and the last comes first.
+std::vector<fake::Parameter> read_parameters(llvm::StringRef info) {
+  const llvm::StringRef start("\x04\x17\x0c\0", 4);
+  std::vector<fake::Parameter> parameters;
+  for (size_t at = info.find(start); at != llvm::StringRef::npos; at = info.find(start, at + 16)) {
+    const auto* const fields = reinterpret_cast<const uint16_t*>(info.data() + at);
+    parameters.insert(parameters.begin(), {fields[5], fields[7] / 4U});
+  }
+  return parameters;
+}
+
 // Like the driver, it is given no length. Parameters end the constant bank of their kernel.
 int load(Module** out, const char* image) {
   using Elf = llvm::object::ELF64LEFile;
@@ -112,16 +131,24 @@ int load(Module** out, const char* image) {
     return no_binary_for_gpu;
   }
 
-  auto* const module = new Module{current};
+  auto* const module = new Module{current, {bytes, llvm::ELF::SHT_SYMTAB}};
   const Elf file = llvm::cantFail(Elf::create(bytes));
   for (const auto& section : llvm::cantFail(file.sections())) {
     llvm::StringRef name = llvm::cantFail(file.getSectionName(section));
     if (name.consume_front(".nv.shared.") && !name.starts_with("reserved")) {
       module->functions[name.str()].static_bytes = static_cast<int>(section.sh_size);
+    } else if (name.consume_front(".nv.info.")) {
+      module->functions[name.str()].parameters =
+          read_parameters(bytes.substr(section.sh_offset, section.sh_size));
     } else if (name.consume_front(".nv.constant0.")) {
       Function& function = module->functions[name.str()];
       const size_t start = built >= 100 ? 0x380 : built >= 90 ? 0x210 : 0x160;
-      function = {current, arch, name.str(), section.sh_size - start, function.static_bytes};
+      function = {current,
+                  arch,
+                  name.str(),
+                  section.sh_size - start,
+                  function.static_bytes,
+                  function.parameters};
     }
   }
   record("load device=" + to_string(current->number) + " arch=" + arch);
@@ -147,6 +174,23 @@ std::string choose_entry(const char* fatbin) {
     best.assign(entry, field(entry + 4) + field(entry + 8));
   }
   return best;
+}
+
+int launch(const Function& function, const std::array<unsigned, 7>& sizes, void* stream,
+           std::string_view arguments, const std::string& attributes) {
+  if (current == nullptr) return context_status();
+  if (function.device != current) return invalid_handle;
+  if (std::max(sizes[1], sizes[2]) > 65535 || sizes[3] * sizes[4] * sizes[5] > 1024 ||
+      std::cmp_greater(sizes[6], function.max_dynamic_bytes) ||
+      arguments.size() != function.argument_bytes) {
+    return invalid_value;
+  }
+  fake::run_kernel(function.symbol, sizes[0], sizes[1], arguments);
+  record("launch device=" + to_string(current->number) + " arch=" + function.arch +
+         " symbol=" + function.symbol + " lds=" + to_string(sizes[6]) +
+         " stream=" + to_string(reinterpret_cast<uintptr_t>(stream)) + attributes +
+         " arguments=" + llvm::toHex(arguments, /*LowerCase=*/true));
+  return success;
 }
 
 }  // namespace
@@ -195,6 +239,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
   if (attribute == 16) return give(value, devices[device].sm_count);
   if (attribute == 75) return give(value, devices[device].capability / 10);
   if (attribute == 76) return give(value, devices[device].capability % 10);
+  if (attribute == 120) return give(value, devices[device].capability >= 90 ? 1 : 0);
   return attribute == 97 ? give(value, max_shared_bytes) : invalid_value;
 }
 
@@ -242,6 +287,7 @@ int cuFuncGetAttribute(int* value, int attribute, const Function* function) {
 }
 
 int cuFuncSetAttribute(Function* function, int attribute, int value) {
+  if (attribute == 14) return give(&function->allows_large_clusters, value);
   if (attribute != 8 || value + function->static_bytes > max_shared_bytes) return invalid_value;
   return give(&function->max_dynamic_bytes, value);
 }
@@ -249,26 +295,44 @@ int cuFuncSetAttribute(Function* function, int attribute, int value) {
 int cuLaunchKernel(const Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    void* stream, void** parameters, void** extra) {
-  if (current == nullptr) return context_status();
-  if (function->device != current) return invalid_handle;
-  if (std::max(grid_y, grid_z) > 65535 || block_x * block_y * block_z > 1024 ||
-      std::cmp_greater(shared_bytes, function->max_dynamic_bytes) || parameters != nullptr) {
-    return invalid_value;
-  }
+  if (parameters != nullptr) return invalid_value;
   std::string_view arguments;
   if (extra != nullptr) {
     const auto mark = [&](int index) { return reinterpret_cast<uintptr_t>(extra[index]); };
     if (mark(0) != 1 || mark(2) != 2 || mark(4) != 0) return invalid_value;
     arguments = {static_cast<const char*>(extra[1]), *static_cast<const size_t*>(extra[3])};
   }
-  if (arguments.size() != function->argument_bytes) return invalid_value;
+  return launch(*function, {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes},
+                stream, arguments, "");
+}
 
-  fake::run_kernel(function->symbol, grid_x, grid_y, arguments);
-  record("launch device=" + to_string(current->number) + " arch=" + function->arch +
-         " symbol=" + function->symbol + " lds=" + to_string(shared_bytes) +
-         " stream=" + to_string(reinterpret_cast<uintptr_t>(stream)) +
-         " arguments=" + llvm::toHex(arguments, /*LowerCase=*/true));
-  return success;
+// In a cooperative launch, one block fits on each SM.
+int cuLaunchKernelEx(const fake::LaunchConfig* config, const Function* function, void** parameters,
+                     void** extra) {
+  if (extra != nullptr) return invalid_value;
+  std::string attributes;
+  for (const fake::LaunchAttribute& each : std::span(config->attributes, config->count)) {
+    const std::array<unsigned, 7>& sizes = config->sizes;
+    if (each.id == fake::LaunchAttribute::cluster) {
+      const unsigned limit = function->allows_large_clusters != 0 ? 16 : 8;
+      if (each.value[0] * each.value[1] * each.value[2] > limit) return invalid_cluster_size;
+    } else if (each.id != fake::LaunchAttribute::cooperative) {
+      return invalid_value;
+    } else if (std::cmp_greater(sizes[0] * sizes[1] * sizes[2], function->device->sm_count)) {
+      return cooperative_launch_too_large;
+    }
+    attributes += fake::describe(each);
+  }
+  return launch(*function, config->sizes, config->stream,
+                fake::pack(function->parameters, parameters), attributes);
+}
+
+int cuModuleGetGlobal_v2(void** address, size_t* size, Module* module, const char* symbol) {
+  return module->device == current ? module->globals.find(address, size, symbol) : invalid_context;
+}
+
+int cuStreamIsCapturing(void* /*stream*/, int* status) {
+  return current ? give(status, 0) : context_status();
 }
 
 }  // extern "C"

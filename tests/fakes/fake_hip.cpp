@@ -7,6 +7,7 @@
 //   FAKE_HIP_VERSION  such as 7.1
 //   FAKE_HIP_LOG      a file that gets a line for each load, unload, launch and failed call
 //   FAKE_HIP_FAIL     "hipModuleLoadData=2": the status with which that call fails
+#include <elf.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -23,6 +24,7 @@
 #include <utility>
 
 #include "tests/fakes/fake_compute.h"
+#include "tests/fakes/fake_globals.h"
 #include "tests/fakes/fake_image.h"
 
 namespace {
@@ -40,6 +42,7 @@ enum Status {
   not_found = 500,
   out_of_resources = 701,
   launch_failure = 719,
+  cooperative_launch_too_large = 720,
   capture_unsupported = 900,
 };
 
@@ -101,6 +104,7 @@ struct Module {
   int device;
   const char* source;
   fake::Image image;
+  fake::Globals globals{image.bytes, SHT_DYNSYM};
   std::vector<Function> functions;
 };
 
@@ -204,7 +208,7 @@ void require_image(const Module& module, size_t bytes = std::string::npos) {
 }
 
 int launch(const Function& function, const std::array<unsigned, 7>& sizes, const Stream* stream,
-           void** extra) {
+           void** extra, std::string_view attributes = "") {
   require_image(*function.module, 64);
   if ((stream != nullptr ? stream->device : active) != function.module->device) {
     return invalid_device;
@@ -227,13 +231,26 @@ int launch(const Function& function, const std::array<unsigned, 7>& sizes, const
   line << "launch device=" << function.module->device << " crc=" << function.module->image.crc
        << " symbol=" << function.kernel->symbol << " grid=" << sizes[0] << ',' << sizes[1] << ','
        << sizes[2] << " block=" << sizes[3] << ',' << sizes[4] << ',' << sizes[5]
-       << " lds=" << sizes[6] << " stream=" << reinterpret_cast<uintptr_t>(stream)
+       << " lds=" << sizes[6] << " stream=" << reinterpret_cast<uintptr_t>(stream) << attributes
        << " arguments=" << std::hex;
   for (const unsigned char byte : std::string_view(static_cast<const char*>(extra[1]), size)) {
     line << byte / 16 << byte % 16;
   }
   record(line.str());
   return success;
+}
+
+int launch_with(const Function& function, const std::array<unsigned, 7>& sizes,
+                const Stream* stream, void** parameters, const fake::LaunchAttribute& attribute) {
+  const int first_to_capture = attribute.id == fake::LaunchAttribute::cluster ? 715 : 701;
+  require(captures.load(relaxed) == 0 || host.version >= first_to_capture,
+          "a launch was left out of the graph that is being captured");
+  std::string packed = fake::pack(function.kernel->parameters, parameters);
+  size_t size = packed.size();
+  std::array<uintptr_t, 5> extra = {1, reinterpret_cast<uintptr_t>(packed.data()), 2,
+                                    reinterpret_cast<uintptr_t>(&size), 3};
+  return launch(function, sizes, stream, reinterpret_cast<void**>(extra.data()),
+                fake::describe(attribute));
 }
 
 }  // namespace
@@ -314,6 +331,10 @@ int hipStreamEndCapture(Stream* /*stream*/, void** /*graph*/) {
   return api(__func__, [] { return captures.fetch_sub(1, relaxed), success; });
 }
 
+int hipStreamIsCapturing(Stream* /*stream*/, int* status) {
+  return api(__func__, [&] { return give(status, captures.load(relaxed) != 0 ? 1 : 0); });
+}
+
 int hipModuleLoadData(Module** module, const char* image) {
   require(!is_loading.exchange(true, relaxed), "two modules were loaded at once");
   const int status = api(__func__, [&] { return load(module, image); });
@@ -349,6 +370,40 @@ int hipModuleLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, 
     if (parameters != nullptr && extra != nullptr) return invalid_value;
     return launch(*function, {grid_x, grid_y, grid_z, block_x, block_y, block_z, lds_bytes}, stream,
                   extra);
+  });
+}
+
+int hipModuleGetGlobal(void** address, size_t* size, Module* module, const char* symbol) {
+  return api(__func__, [&] {
+    require(module->device == active, "a global was asked of another device's module");
+    return module->globals.find(address, size, symbol);
+  });
+}
+
+// One block fits on each CU.
+int hipModuleLaunchCooperativeKernel(Function* function, unsigned grid_x, unsigned grid_y,
+                                     unsigned grid_z, unsigned block_x, unsigned block_y,
+                                     unsigned block_z, unsigned lds_bytes, Stream* stream,
+                                     void** parameters) {
+  return api(__func__, [&]() -> int {
+    if (std::cmp_greater(grid_x * grid_y * grid_z, host.devices[active].cu_count)) {
+      return cooperative_launch_too_large;
+    }
+    return launch_with(*function, {grid_x, grid_y, grid_z, block_x, block_y, block_z, lds_bytes},
+                       stream, parameters, {fake::LaunchAttribute::cooperative, 0, {1}});
+  });
+}
+
+int hipDrvLaunchKernelEx(const fake::LaunchConfig* config, Function* function, void** parameters,
+                         void** extra) {
+  return api(__func__, [&]() -> int {
+    require(config->count == 1 && config->attributes->id == fake::LaunchAttribute::cluster &&
+                extra == nullptr,
+            "an attribute or a buffer of arguments was dropped");
+    if (host.version <= 701) return invalid_configuration;
+    require(host.devices[active].name.starts_with("gfx125"), "a cluster was dropped");
+    return launch_with(*function, config->sizes, static_cast<Stream*>(config->stream), parameters,
+                       *config->attributes);
   });
 }
 

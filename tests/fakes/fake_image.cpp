@@ -30,8 +30,9 @@ void read_metadata(llvm::StringRef blob, std::vector<Kernel>& kernels) {
     for (auto& argument : entries[".args"].getArray(true)) {
       auto& fields = argument.getMap();
       if (fields[".value_kind"].getString().starts_with("hidden_")) continue;
-      const uint64_t end = fields[".offset"].getUInt() + fields[".size"].getUInt();
-      kernel.argument_bytes = std::max(kernel.argument_bytes, end);
+      const Parameter parameter = {fields[".offset"].getUInt(), fields[".size"].getUInt()};
+      kernel.parameters.push_back(parameter);
+      kernel.argument_bytes = std::max(kernel.argument_bytes, parameter.offset + parameter.size);
     }
   }
 }

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "tests/fakes/fake_launch.h"
+
 namespace fake {
 
 struct Kernel {
   std::string symbol;
   uint64_t argument_bytes = 0;  // of the explicit arguments
   uint64_t max_threads = 0;
+  std::vector<Parameter> parameters;
 };
 
 struct Image {

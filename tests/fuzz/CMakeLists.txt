@@ -10,7 +10,7 @@ target_link_libraries(starve PRIVATE bundle_probe)
 target_link_options(starve PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_Znam)
 
 add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
-target_link_libraries(fuzz PRIVATE bundle_probe aot_build slim_library)
+target_link_libraries(fuzz PRIVATE bundle_probe aot_build aot_stubs slim_library)
 
 if(AITER_AOT_SANITIZE)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -19,15 +19,19 @@
 #include "aot/cache/includes.h"
 #include "aot/cache/probes.h"
 #include "aot/manifest/pattern.h"
+#include "aot/stubs/identifiers.h"
 #include "bundler/input/code_object.h"
 #include "bundler/input/file_scanner.h"
 #include "bundler/input/offload_bundle.h"
 #include "bundler/jit/pickle.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
+#include "loader/gpu/mangling.h"
+#include "loader/gpu/variables.h"
 #include "slim/library/slim_file.h"
 #include "support/checksum.h"
 #include "support/error.h"
+#include "support/host/identifier.h"
 #include "support/text.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
@@ -163,7 +167,24 @@ void check_signature(const kb::Signature& kernel) {
   }
 }
 
+// The first byte is the number of parameters, and the rest a symbol.
+void fuzz_symbol(kb::Bytes bytes) {
+  if (bytes.empty()) return;
+  kb::Signature kernel = {std::string(bytes.substr(1))};
+  kernel.parameters.resize(bytes.front() & 15, {.size = 8});
+  const kb::Prototype prototype = kb::read_prototype(kernel);
+  require(prototype.parameters.size() == kernel.parameters.size(), "each parameter has a type");
+  const std::string name = kb::join(prototype.words, " ");
+  require(name.size() <= 20 * bytes.size(), "the name is bounded by the symbol");
+  require(kb::is_identifier(aot::stubs::to_identifier(name)), "a stub's name is an identifier");
+  require(kb::source_name(kernel.symbol).size() <= 2 * bytes.size(), "a variable's name is too");
+}
+
 void fuzz_code_object(kb::Bytes bytes) {
+  attempt([&] {
+    require(kb::join(kb::read_variables(bytes), "").size() <= 4 * bytes.size(),
+            "the variables' names are bounded by the object");
+  });
   if (kb::is_cubin(bytes)) {
     const kb::Cubin cubin = kb::read_cubin(bytes);
     cubin.toolkit_major();
@@ -293,6 +314,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
       {"--target=bundle", fuzz_bundle},
       {"--target=offload_bundle", fuzz_offload_bundle},
       {"--target=code_object", fuzz_code_object},
+      {"--target=symbol", fuzz_symbol},
       {"--target=csv", fuzz_csv},
       {"--target=target_list", fuzz_target_list},
       {"--target=depfile", fuzz_depfile},

@@ -86,6 +86,12 @@ SEEDS = {
     "kernel_metadata": kernel_metadata,
     "slim": fat_libraries,
     "pickle": lambda: [flydsl_pickle(b"code", True, link_libs=[("a", 1.5, None, {2: 3})])],
+    "symbol": lambda: [
+        b"\3_ZN2ns4normIfLi4EEEvPKT_PS1_d",
+        b"\2_Z4manyIJlPVfEEvDpT_",
+        b"\3_Z1kI5ArrayIDF16bLi2EETnbLb1EEvPS0_IT_XmlLi2ET0_EEPDv4_fPFviE",
+        b"\0_ZN12_GLOBAL__N_1L4maskE.static.1f",
+    ],
     "csv": tables,
     "target_list": lambda: [
         b"gfx942:304; GFX950 ,sm_90:132,all",
