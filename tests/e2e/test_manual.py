@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from support.cli import Cli
 from support.fake_hip import MI300X, MI355X, FakeHip
-from support.paths import ROOT
+from support.paths import LOADER, ROOT
 from support.programs import Venv, install_component, pip, run
+from support.serving import PYTHON_PACKAGE
 
 pytestmark = pytest.mark.unsanitized
 
@@ -141,6 +142,18 @@ def test_the_python_page_starts_with_a_launch(project, hip, tmp_path):
     example = Page("python.md").files["example.py"]
     assert venv.run(example, cwd=project.folder, env=hip.env) == "exact scale_256 256\n"
     assert len(hip.calls("launch")) == 1
+
+
+def test_the_launching_page_launches_through_stubs(aot, project, tools, hip):
+    page = Page("launching.md")
+    page.write_files(aot)
+    shutil.copy(project.folder / "demo.kbundle", aot.folder)
+    build = f"c++ -std=c++17 main.cpp -I{ROOT}/loader/include {LOADER} -o main"
+    script = f"{page.commands}{build}; ./main; python3 main.py"
+    env = tools | hip.env | {"LD_LIBRARY_PATH": LOADER.parent, "PYTHONPATH": PYTHON_PACKAGE}
+    run("bash", "-euc", script, cwd=aot.folder, env=env)
+    launches = [(call["grid"], bytes.fromhex(call["arguments"])) for call in hip.calls("launch")]
+    assert launches == [(grid, struct.pack("PPfi", 0, 0, 2, 0)) for grid in ("1,1,1", "16,1,1")]
 
 
 def test_the_api_page_names_every_call():
