@@ -201,6 +201,11 @@ Runner::~Runner() {
 }
 
 ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables) const {
+  return run(arguments, variables, false);
+}
+
+ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables,
+                          const std::atomic<bool>& is_overdue) const {
   if (interrupted()) return {.end = End::interrupted};
   std::vector<char*> environment;
   append_pointers(variables, environment);
@@ -223,7 +228,7 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   std::optional<Clock::time_point> told_to_end;
   while (!has_ended(child) && !(told_to_end && Clock::now() > *told_to_end + grace)) {
     collect(output.reader, poll_milliseconds, max_output_, result.output);
-    if (!told_to_end && (interrupted() || Clock::now() - start > timeout_)) {
+    if (!told_to_end && (interrupted() || is_overdue || Clock::now() - start > timeout_)) {
       signal_session(child, SIGTERM);
       told_to_end = Clock::now();
     }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -41,6 +42,10 @@ class Runner {
 
   // `variables` are NAME=VALUE.
   ProcessResult run(const Arguments& arguments, const Arguments& variables = {}) const;
+
+  // Another thread may set `is_overdue`, which ends the time early.
+  ProcessResult run(const Arguments& arguments, const Arguments& variables,
+                    const std::atomic<bool>& is_overdue) const;
 
  private:
   std::string folder_;
