@@ -6,6 +6,7 @@
 
 #include "aot/cli/commands/commands.h"
 #include "aot/report/output.h"
+#include "aot/tuner/gpu/launch_worker.h"
 #include "support/text.h"
 
 namespace aot {
@@ -70,6 +71,10 @@ void split_off_rest(const Command& command, std::vector<std::string>& words) {
 
 // `words` are left with our own arguments.
 Exit run(std::vector<std::string>& words, kb::Diagnostics& diagnostics) {
+  if (words.size() == 2 && words[0] == launch_worker_command) {
+    serve_launches(words[1]);
+    return Exit::done;
+  }
   // A build runs `cc` thousands of times, and setting up the other commands would double its cost.
   const bool is_cc = !words.empty() && words[0] == "cc";
   const std::vector<Command> commands = is_cc ? std::vector{cc_command()} : all_commands();

@@ -61,6 +61,8 @@ struct Mention {
   auto operator<=>(const Mention&) const = default;
 };
 
+struct TuneSpec;
+
 struct OpSpec {
   std::string name;
   std::string place;
@@ -75,6 +77,7 @@ struct OpSpec {
   std::string default_kernel;
   std::string default_kernel_place;
   std::vector<Provider> providers;
+  std::shared_ptr<const TuneSpec> tune;  // null unless it says how to tune it
 
   // For a library's own build.
   std::vector<Pattern> unit_names;         // globs over the file names of a kernel's sources
@@ -112,9 +115,6 @@ struct Manifest {
   std::vector<GenerateStep> generate;
   std::vector<OpSpec> ops;
 };
-
-// The rules of an op with tables that sets nothing.
-tuning::Rules default_rules();
 
 // Reports what is wrong with each op, and then throws. {generated.NAME} becomes that step's folder
 // if `generated` has it, and otherwise stays as it is.

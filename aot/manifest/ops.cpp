@@ -9,6 +9,7 @@
 #include "aot/manifest/fields.h"
 #include "aot/manifest/providers.h"
 #include "aot/manifest/rounding.h"
+#include "aot/manifest/tune.h"
 #include "support/text.h"
 
 namespace aot {
@@ -197,13 +198,11 @@ void allow_bare_shapes(const TomlValue& fields, OpSpec& op) {
 
 }  // namespace
 
-tuning::Rules default_rules() { return read_rules({}); }
-
 OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
   const TomlValue fields = with_shared_keys(own_fields, entries_in(root, "every_op"));
   std::vector<std::string_view> keys = {"name",          "tables", "matrix",         "round",
                                         "retry_without", "kernel", "default_kernel", "provider",
-                                        "unit_names",    "keep",   "keep_named_in"};
+                                        "unit_names",    "keep",   "keep_named_in",  "tune"};
   keys.insert(keys.end(), table_keys.begin(), table_keys.end());
   fields.allow_only(keys);
   OpSpec op = {.name = read_name(fields.get("name")),
@@ -244,6 +243,7 @@ OpSpec read_op(const TomlValue& own_fields, const TomlValue& root) {
     }
   }
   allow_bare_shapes(fields, op);
+  if (const TomlValue* tune = fields.find("tune")) op.tune = read_tune(*tune, op);
   return op;
 }
 

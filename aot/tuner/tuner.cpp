@@ -1,165 +1,169 @@
 #include "aot/tuner/tuner.h"
 
-#include <deque>
 #include <limits>
 
 #include <fmt/core.h>
 
-#include "aot/plan/resolve.h"
-#include "support/host/usage_error.h"
-#include "support/text.h"
+#include "aot/cache/folder.h"
+#include "aot/schedule/progress.h"
+#include "aot/tuner/candidate_builder.h"
+#include "aot/tuner/files/shapes.h"
+#include "aot/tuner/gpu/device.h"
+#include "aot/tuner/trials.h"
+#include "aot/tuner/tunable_op.h"
+#include "support/host/amounts.h"
+#include "support/host/files.h"
 
 namespace aot {
 namespace {
 
-constexpr std::array<std::pair<int, int>, 11> tile_sizes = {{{16, 16},
-                                                             {16, 32},
-                                                             {16, 64},
-                                                             {16, 128},
-                                                             {32, 32},
-                                                             {32, 64},
-                                                             {32, 256},
-                                                             {64, 64},
-                                                             {64, 128},
-                                                             {128, 128},
-                                                             {128, 256}}};
-constexpr int depths_of_each_size = 2;
-constexpr int row_padding = 16;  // see SharedBlock in kernels/matrix.h
+constexpr size_t max_pairs = size_t{1} << 22;  // of a shape and a combination
+constexpr kb::Seconds weight_of_a_shape(1);
 
-bool is_int8(const TuneRequest& request) { return request.op == "gemm_a8w8"; }
-
-// Each size at the deepest steps that fit in static LDS: 48 KiB in CUDA, and 64 KiB on any AMD GPU.
-std::vector<std::string> usual_kernels(const TuneRequest& request) {
-  const int lds_bytes = (kb::is_cuda(request.target.arch) ? 48 : 64) << 10;
-  std::vector<std::string> names;
-  for (const auto& [m, n] : tile_sizes) {
-    for (int bytes = 512, taken = 0; bytes >= 64 && taken < depths_of_each_size; bytes /= 2) {
-      if ((m + n) * (bytes + row_padding) > lds_bytes) continue;
-      names.push_back(
-          fmt::format("{}_{}x{}x{}", request.op, m, n, bytes / (is_int8(request) ? 1 : 2)));
-      ++taken;
-    }
-  }
-  return names;
+kb::Gpu active_gpu() {
+  const kb::Gpu& gpu = kb::runtime().gpu(kb::runtime().active_device());
+  if (kb::find_arch(gpu.id.arch) != nullptr) return gpu;
+  throw kb::Error("the active GPU has an unknown arch: " + kb::quote(gpu.id.arch));
 }
 
-uint32_t setting_of(const bundler::Kernel& kernel, const std::string& name) {
-  const auto found = kernel.settings.find(name);
-  const uint32_t value =
-      found == kernel.settings.end() ? 0 : kb::parse_integer<uint16_t>(found->second).value_or(0);
-  if (value == 0) throw kb::Error(kb::quote(kernel.name) + " has no positive " + name);
-  return value;
+Scope scope_of(const Shape& shape, const Candidate& candidate, const Code& code) {
+  Scope scope = shape.scope;
+  scope.insert(candidate.axes.begin(), candidate.axes.end());
+  scope.emplace("kernel", candidate.kernel);
+  scope.insert(code.kernel.settings.begin(), code.kernel.settings.end());
+  return scope;
 }
 
-// The candidates, compiled and loaded. The default kernel comes first.
-class Candidates {
- public:
-  Candidates(const TuneRequest& request, const OpSpec& op) {
-    std::vector<std::string> names = {op.default_kernel};
-    for (const auto& name : request.kernels.empty() ? usual_kernels(request) : request.kernels) {
-      if (std::ranges::count(names, name) == 0) names.push_back(name);
-    }
-    const kb::Schema schema;
-    kb::FileFinder files(request.project.root);
-    std::vector<Job> jobs;
-    for (const std::string& name : names) {
-      const ResolvedKernel resolved =
-          resolve_kernel(request.project, files, {op, schema, request.target}, name);
-      if (resolved.jobs.empty()) throw kb::Error(kb::quote(name) + " is not compiled from source");
-      jobs.push_back(resolved.jobs.front());
-      kernels_.push_back({name, nullptr, setting_of(resolved.kernel, "block_size"),
-                          setting_of(resolved.kernel, "tile_m"),
-                          setting_of(resolved.kernel, "tile_n")});
-    }
-
-    const CompileReport report = compile_jobs(jobs, request.compile, request.diagnostics);
-    for (size_t i = 0; i < jobs.size(); ++i) {
-      if (report.results[i].has_code()) {
-        kernels_[i].function = load(report.results[i], is_int8(request));
-      } else if (!request.compile.keep_going) {
-        throw kb::Error("a candidate failed to compile; --keep-going tunes the others");
+// The trials of one run.
+struct Contest {
+  void tune_all(const std::vector<Shape>& shapes, bool keep_going,
+                const std::function<void(const TuneReport&)>& on_row) {
+    for (size_t i = 0; i < shapes.size(); ++i) progress.expect(weight_of_a_shape);
+    for (const Shape& shape : shapes) {
+      const std::string title = kb::describe_key(report.schema, shape.key);
+      const Progress::Span span = progress.start(title, 0);
+      std::optional<TunedRow> row;
+      try {
+        row = best_for(shape, title);
+      } catch (const kb::Error& error) {
+        const std::string cause =
+            fmt::format("cannot tune {}: {}", title, kb::replaced(error.what(), "\n", "\n  "));
+        if (!keep_going || kb::interrupted()) throw kb::Error(cause);
+        diagnostics.warning("", cause);
       }
+      progress.end_job(span, weight_of_a_shape, !row);
+      if (!row) continue;
+      report.rows.push_back(std::move(*row));
+      diagnostics.set_status("");
+      on_row(report);
     }
-    std::erase_if(kernels_, [](const GemmKernel& kernel) { return kernel.function == nullptr; });
-    if (kernels_.empty()) throw kb::Error("no candidate compiled");
+    if (report.rows.empty()) throw kb::Error("no shape could be tuned");
   }
 
-  Candidates(const Candidates&) = delete;
-  Candidates& operator=(const Candidates&) = delete;
-  ~Candidates() {
-    for (void* const module : modules_) runtime_.unload_module(module);
-  }
-
-  const std::vector<GemmKernel>& kernels() const { return kernels_; }
-
- private:
-  void* load(const JobResult& result, bool has_scales) {
-    const std::string& image = images_.emplace_back(result.code.objects.front().data.read());
-    const size_t argument_bytes = (has_scales ? 5 : 3) * sizeof(Device::Address) + sizeof(Shape);
-    for (const kb::Signature& kernel : runtime_.inspect(image)) {
-      if (kernel.symbol != result.symbol || kernel.packed_size == argument_bytes) continue;
-      throw kb::Error(kb::quote(kernel.symbol) + " does not take the built-in GEMM's arguments");
+  TunedRow best_for(const Shape& shape, const std::string& title) {
+    const Code* const reference = builder.reference_for(shape);
+    if (reference == nullptr && builder.has_reference()) {
+      throw kb::Error("the reference did not compile");
     }
-    modules_.push_back(runtime_.load_module(image));
-    return runtime_.find_function(modules_.back(), result.symbol);
+    const std::vector<Candidate> all = candidates.for_shape(shape);
+    if (all.empty()) throw kb::Error("no candidate's `where` admits it");
+    TunedRow best = {.key = shape.key, .us = std::numeric_limits<double>::infinity()};
+    for (const Candidate& candidate : all) {
+      const std::string name = candidates.describe(candidate);
+      const Code* const code = builder.code_of(shape, candidate);
+      if (code == nullptr) {
+        report.left_out.push_back({shape.key, name, {Outcome::not_built}});
+        continue;
+      }
+      progress.start(fmt::format("{}: {}", title, name), 0);
+      const TrialResult result = trials.result_of(
+          {shape, *code, reference, candidate.config, scope_of(shape, candidate, *code)}, best.us);
+      if (!result.answer.ok()) {
+        report.left_out.push_back({shape.key, name, result.answer});
+        diagnostics.warning("", fmt::format("{} is left out for {}: {}", name, title,
+                                            kb::replaced(result.answer.text, "\n", "\n  ")));
+        continue;
+      }
+      if (candidate.is_default) best.default_us = result.us;
+      if (result.us >= best.us) continue;
+      best = {shape.key, candidate.kernel, candidate.config, result.us, best.default_us};
+    }
+    if (best.kernel.empty()) throw kb::Error("no kernel gave the right result");
+    return best;
   }
 
-  const kb::Runtime& runtime_ = kb::runtime();
-  std::deque<std::string> images_;
-  std::vector<void*> modules_;
-  std::vector<GemmKernel> kernels_;
+  const Candidates& candidates;
+  const CandidateBuilder& builder;
+  Trials& trials;
+  TuneReport& report;
+  kb::Diagnostics& diagnostics;
+  Progress progress{diagnostics};
 };
 
-std::string describe(Shape shape) {
-  return fmt::format("M={} N={} K={}", shape.m, shape.n, shape.k);
-}
+TuneReport tune_and_write(const TuneRequest& request,
+                          const std::function<void(const TuneReport&)>& on_row,
+                          kb::Diagnostics& diagnostics) {
+  const auto [opened, op] = open_tunable_op(request, diagnostics);
+  const Project& project = opened.project;
+  CompileOptions options = request.compile;
+  options.root = project.root;
+  options.generated = opened.generated.folders;
+  std::vector<kb::Output> outputs = options.outputs({request.table, "table", true});
+  outputs.push_back({journal_of(request.table), "record of the trials", true});
+  kb::guard_outputs(outputs, {request.shapes, request.table, project.manifest_path});
 
-Tuned tune_shape(GemmTrial& trial, Shape shape, const Candidates& candidates, const OpSpec& op,
-                 kb::Diagnostics& diagnostics) {
-  Tuned best = {.shape = shape, .us = std::numeric_limits<double>::infinity()};
-  for (const GemmKernel& kernel : candidates.kernels()) {
-    if (const std::optional<std::string> fault = trial.check(kernel)) {
-      diagnostics.warning(
-          "", fmt::format("{} is left out for {}: {}", kernel.name, describe(shape), *fault));
-      continue;
-    }
-    const double us = trial.time(kernel, best.us);
-    if (kernel.name == op.default_kernel) best.default_us = us;
-    if (us >= best.us) continue;
-    best.kernel = kernel.name;
-    best.us = us;
+  const kb::Gpu gpu = active_gpu();
+  TuneReport report = {.target = gpu.target(), .columns = op.tune->columns};
+  const Shapes shapes =
+      read_shapes(request.shapes, op, report.target, options.keep_going, diagnostics);
+  report.schema = {shapes.key, config_columns(op)};
+  const TableFile table = {request.table, op, report.schema, report.target};
+  table.check();
+
+  const Candidates candidates(op, report.schema, report.target, request.kernels);
+  if (shapes.list.size() * candidates.combinations() > max_pairs) {
+    throw kb::Error(request.shapes,
+                    fmt::format("{} times {} is more than {}; tune fewer shapes at a time",
+                                kb::counted(shapes.list.size(), "shape"),
+                                kb::counted(candidates.combinations(), "candidate"),
+                                kb::show_count(max_pairs)));
   }
-  if (best.kernel.empty()) throw kb::Error("no kernel gave the right result");
-  return best;
+  CandidateBuilder builder(project, op, report.schema, report.target);
+  builder.check_placeholders(diagnostics);
+  for (const Shape& shape : shapes.list) builder.add(shape, candidates.for_shape(shape));
+  builder.build(options, diagnostics);
+
+  const Id run = Fields(Device().identity(), op.name, kb::real_path(request.shapes)).id();
+  const Journal journal(journal_of(request.table), run, request.resumes);
+  const Store store(cache_folder(options.cache_dir, diagnostics));
+  const kb::TemporaryFolder folder = kb::TemporaryFolder::in_system_folder();
+  const BenchSetup setup = {op,
+                            report.schema,
+                            project.manifest.variants,
+                            gpu,
+                            kb::real_path(project.root),
+                            store,
+                            kb::real_path(folder.path())};
+  Trials trials(setup, journal);
+  Contest{candidates, builder, trials, report, diagnostics}.tune_all(shapes.list,
+                                                                     options.keep_going, on_row);
+  table.update(report.rows);
+  journal.finish();
+  report.trials_run = trials.run;
+  report.trials_resumed = trials.resumed;
+  return report;
 }
 
 }  // namespace
 
-std::vector<Tuned> tune(const TuneRequest& request,
-                        const std::function<void(const Tuned&)>& on_tuned) {
-  const std::vector<OpSpec>& ops = request.project.manifest.ops;
-  const auto op = std::ranges::find(ops, request.op, &OpSpec::name);
-  if (op == ops.end() || op->default_kernel.empty()) {
-    throw kb::UsageError(request.project.manifest_path,
-                         "there is no op " + kb::quote(request.op) + " with a default kernel");
-  }
-  const Candidates candidates(request, *op);
-  const Device device(kb::runtime(), kb::is_cuda(request.target.arch));
-  std::vector<Tuned> results;
-  for (const Shape shape : request.shapes) {
-    try {
-      GemmTrial trial(device, is_int8(request), shape);
-      results.push_back(tune_shape(trial, shape, candidates, *op, request.diagnostics));
-      on_tuned(results.back());
-    } catch (const kb::Error& error) {
-      const std::string cause = fmt::format("cannot tune {}: {}", describe(shape), error.what());
-      // After a fault on the GPU, every later call fails too.
-      if (!request.compile.keep_going || error.status() == KB_RUNTIME_ERROR) throw kb::Error(cause);
-      request.diagnostics.warning("", cause);
-    }
-  }
-  if (results.empty()) throw kb::Error("no shape could be tuned");
-  return results;
+TuneReport tune(const TuneRequest& request, const std::function<void(const TuneReport&)>& on_row,
+                kb::Diagnostics& diagnostics) try {
+  return tune_and_write(request, on_row, diagnostics);
+} catch (const kb::Error&) {
+  // By now the workers have ended, and their files are gone.
+  if (kb::interrupted()) diagnostics.note("stopped; the same command goes on from here");
+  kb::resume_interrupt();
+  throw;
 }
 
 }  // namespace aot

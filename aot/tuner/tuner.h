@@ -1,36 +1,51 @@
-// Finds the quickest tile of a built-in GEMM for each shape, on the active GPU.
+// Finds an op's quickest right candidate for each shape on the active GPU, and writes the table.
+//
+//   shapes -> candidates -> code, through the cache -> trials, into the journal -> rows
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
-#include "aot/build/compile.h"
-#include "aot/manifest/project.h"
-#include "aot/tuner/gemm_trial.h"
+#include "aot/build/build.h"
+#include "aot/tuner/files/table.h"
+#include "aot/tuner/gpu/answer.h"
 
 namespace aot {
 
-struct Tuned {
-  Shape shape;
-  std::string kernel;
-  double us = 0;
-  std::optional<double> default_us;  // of the op's default kernel, unless that was left out
-};
-
 struct TuneRequest {
-  const Project& project;
-  std::string op;  // gemm_a8w8 or gemm_bf16
-  kb::Target target;
-  std::vector<Shape> shapes;
-  std::vector<std::string> kernels;  // to try beside the default; none stands for the usual ones
+  std::string shapes;
+  std::string table;
+  std::string op;
+  std::optional<std::string> manifest;
+  std::optional<std::string> root;
+  std::vector<std::string> kernels;  // to try beside the default; none stands for all candidates
+  bool resumes = true;
   CompileOptions compile;
-  kb::Diagnostics& diagnostics;
 };
 
-// Warns of each kernel whose result is wrong. With `keep_going`, it leaves out a kernel that does
-// not compile and a shape that cannot be run; otherwise those are thrown.
-std::vector<Tuned> tune(const TuneRequest& request,
-                        const std::function<void(const Tuned&)>& on_tuned);
+struct LeftOut {
+  std::vector<kb::KeyCell> key;
+  std::string candidate;
+  Answer answer;
+};
+
+struct TuneReport {
+  kb::Target target;
+  kb::Schema schema;
+  std::vector<std::string> columns;  // those of the schema that were tuned, beside the kernel's
+  std::vector<TunedRow> rows;
+  std::vector<LeftOut> left_out;
+  size_t trials_run = 0;
+  size_t trials_resumed = 0;
+
+  const std::string& cell(const TunedRow& row, const std::string& column) const {
+    return row.config[schema.position_of(column) - schema.key.size()];
+  }
+};
+
+// Warns of each candidate that is wrong, crashes or hangs. With `keep_going`, it leaves out one
+// that does not compile and a shape that cannot be run; otherwise those are thrown. `on_row` is
+// called as each row joins the report.
+TuneReport tune(const TuneRequest& request, const std::function<void(const TuneReport&)>& on_row,
+                kb::Diagnostics& diagnostics);
 
 }  // namespace aot

@@ -1,11 +1,14 @@
 #include "tests/fakes/fake_compute.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <sstream>
 #include <vector>
 
 #include "tests/kernels/bfloat16.h"
@@ -68,23 +71,77 @@ void multiply(std::string_view arguments, size_t rows, size_t columns, long spoi
   if (spoilt >= 0) *resolve<BFloat16>(addresses[0] + 2 * spoilt, 1) = BFloat16(1e9F);
 }
 
+// A kernel's first two template arguments, and what FAKE_GPU_WRONG has for them.
+struct Instance {
+  explicit Instance(const std::string& symbol) {
+    const size_t start = symbol.find("Li") + 2;
+    first = std::stoul(symbol.substr(start));
+    second = std::stoul(symbol.substr(symbol.find("Li", start) + 2));
+    const char* const setting = std::getenv("FAKE_GPU_WRONG");
+    const std::string name = std::to_string(first) + "x" + std::to_string(second) + ":";
+    std::istringstream entries(setting != nullptr ? setting : "");
+    for (std::string entry; std::getline(entries, entry, ',');) {
+      if (entry.starts_with(name)) fault = entry.substr(name.size());
+    }
+  }
+
+  size_t first;
+  size_t second;
+  std::string fault;
+};
+
+void run_gemm(const std::string& symbol, size_t grid_x, size_t grid_y, std::string_view arguments) {
+  const auto run = symbol.find("a8w8") != std::string::npos ? multiply<int8_t> : multiply<BFloat16>;
+  if (symbol.starts_with("_ZN7kernels14reference_")) {
+    return run(arguments, grid_y * 16, grid_x * 16, -1);
+  }
+  const Instance tile(symbol);
+  run(arguments, grid_y * tile.first, grid_x * tile.second,
+      tile.fault.empty() ? -1 : std::stol(tile.fault));
+  clock_us += static_cast<double>(100 + grid_y * tile.first * grid_x * tile.second);
+}
+
+void filter(std::string_view arguments, std::string_view coefficients, size_t rows, size_t reach) {
+  const auto addresses = take<std::array<Address, 2>>(arguments);
+  const size_t length = take<int>(arguments);
+  std::vector<float> taps(take<int>(arguments));
+  for (float& tap : taps) tap = take<float>(coefficients);
+  auto* const out = resolve<float>(addresses[0], rows * length);
+  const auto* const in = resolve<float>(addresses[1], rows * length);
+  for (size_t row = 0; row < rows * length; row += length) {
+    for (size_t i = 0; i < std::min(length, reach); ++i) {
+      out[row + i] = 0;
+      for (size_t k = 0; k < taps.size() && k <= i; ++k) out[row + i] += taps[k] * in[row + i - k];
+    }
+  }
+}
+
+void run_fir(const std::string& symbol, std::string_view coefficients, size_t grid_x, size_t grid_y,
+             std::string_view arguments) {
+  static std::map<std::string, int> launches;
+  const Instance kernel(symbol);
+  const size_t tile = kernel.first * kernel.second;
+  if (kernel.fault == "crash") std::abort();
+  while (kernel.fault == "hang") pause();
+  filter(arguments, coefficients, grid_y, grid_x * tile);
+  clock_us += static_cast<double>(tile + 100 * grid_x);
+  if (kernel.fault.empty() || (kernel.fault == "later" && launches[symbol]++ == 0)) return;
+  const long spoilt = kernel.fault == "later" ? 0 : std::stol(kernel.fault);
+  *resolve<float>(take<Address>(arguments) + sizeof(float) * spoilt, 1) = 1e9F;
+}
+
 }  // namespace
 
-void fake::run_kernel(const std::string& symbol, unsigned grid_x, unsigned grid_y,
-                      std::string_view arguments) {
-  const std::string_view start = "_ZN7kernels9gemm_";
-  if (!symbol.starts_with(start) || allocations.empty()) return;
-  const size_t first = symbol.find("Li") + 2;
-  const size_t tile_m = std::stoul(symbol.substr(first));
-  const size_t tile_n = std::stoul(symbol.substr(symbol.find("Li", first) + 2));
-
-  const char* const setting = std::getenv("FAKE_GPU_WRONG");
-  const std::string wrong = setting != nullptr ? setting : "";
-  const std::string tile = std::to_string(tile_m) + "x" + std::to_string(tile_n) + ":";
-  const long spoilt = wrong.starts_with(tile) ? std::stol(wrong.substr(tile.size())) : -1;
-  const auto run = symbol[start.size()] == 'a' ? multiply<int8_t> : multiply<BFloat16>;
-  run(arguments, grid_y * tile_m, grid_x * tile_n, spoilt);
-  clock_us += static_cast<double>(100 + grid_y * tile_m * grid_x * tile_n);
+void fake::run_kernel(const std::string& symbol, const Globals& globals, unsigned grid_x,
+                      unsigned grid_y, std::string_view arguments) {
+  if (allocations.empty()) return;
+  if (symbol.starts_with("_ZN7kernels9gemm_") || symbol.starts_with("_ZN7kernels14reference_")) {
+    run_gemm(symbol, grid_x, grid_y, arguments);
+  } else if (symbol.starts_with("_Z3firI")) {
+    run_fir(symbol, globals.bytes_of("coefficients"), grid_x, grid_y, arguments);
+  } else if (symbol.starts_with("_Z13fir_reference")) {
+    filter(arguments, globals.bytes_of("coefficients"), grid_y, size_t{grid_x} * 256);
+  }
 }
 
 extern "C" {

@@ -81,6 +81,7 @@ struct Function {
   std::vector<fake::Parameter> parameters;
   int max_dynamic_bytes = default_shared_bytes;
   int allows_large_clusters = 0;
+  const fake::Globals* globals = nullptr;
 };
 
 struct Module {
@@ -149,6 +150,7 @@ int load(Module** out, const char* image) {
                   section.sh_size - start,
                   function.static_bytes,
                   function.parameters};
+      function.globals = &module->globals;
     }
   }
   record("load device=" + to_string(current->number) + " arch=" + arch);
@@ -185,7 +187,7 @@ int launch(const Function& function, const std::array<unsigned, 7>& sizes, void*
       arguments.size() != function.argument_bytes) {
     return invalid_value;
   }
-  fake::run_kernel(function.symbol, sizes[0], sizes[1], arguments);
+  fake::run_kernel(function.symbol, *function.globals, sizes[0], sizes[1], arguments);
   record("launch device=" + to_string(current->number) + " arch=" + function.arch +
          " symbol=" + function.symbol + " lds=" + to_string(sizes[6]) +
          " stream=" + to_string(reinterpret_cast<uintptr_t>(stream)) + attributes +

@@ -16,6 +16,8 @@ class Globals {
   // As hipModuleGetGlobal and cuModuleGetGlobal.
   int find(void** address, size_t* size, const char* symbol);
 
+  std::string_view bytes_of(const std::string& symbol) const { return memory_.at(symbol); }
+
  private:
   std::map<std::string, std::string> memory_;
 };

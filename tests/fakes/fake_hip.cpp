@@ -223,7 +223,7 @@ int launch(const Function& function, const std::array<unsigned, 7>& sizes, const
   const size_t size = *static_cast<const size_t*>(extra[3]);
   require(size >= function.kernel->argument_bytes, "the argument buffer is too short");
   if (size != 0 && function.kernel->argument_bytes == 0) return out_of_resources;
-  fake::run_kernel(function.kernel->symbol, sizes[0], sizes[1],
+  fake::run_kernel(function.kernel->symbol, function.module->globals, sizes[0], sizes[1],
                    {static_cast<const char*>(extra[1]), size});
   if (host.log < 0) return success;
 

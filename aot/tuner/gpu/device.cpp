@@ -1,4 +1,4 @@
-#include "aot/tuner/device.h"
+#include "aot/tuner/gpu/device.h"
 
 #include <fmt/core.h>
 
@@ -21,10 +21,14 @@ Device::Buffer::Buffer(const Device& device, uint64_t size) : device_(device), s
   device_.call(device_.allocate_, &address_, size);
 }
 
-void Device::Buffer::fill(kb::Bytes pattern) const {
-  device_.call(device_.upload_, address_, &pattern.front(), std::min(size_, pattern.size()));
-  for (uint64_t done = pattern.size(); done < size_; done *= 2) {
-    device_.call(device_.copy_, address_ + done, address_, std::min(done, size_ - done));
+void Device::Buffer::write(uint64_t offset, kb::Bytes bytes) const {
+  device_.call(device_.upload_, address_ + offset, &bytes.front(), bytes.size());
+}
+
+void Device::Buffer::repeat(uint64_t offset, uint64_t period, uint64_t size) const {
+  const Address start = address_ + offset;
+  for (uint64_t done = period; done < size; done *= 2) {
+    device_.call(device_.copy_, start + done, start, std::min(done, size - done));
   }
 }
 
@@ -34,6 +38,17 @@ std::string Device::Buffer::read(uint64_t offset, uint64_t size) const {
   std::string bytes(size, '\0');
   device_.call(device_.download_, bytes.data(), address_ + offset, size);
   return bytes;
+}
+
+std::string Device::identity() const {
+  const size_t number = runtime_.active_device();
+  std::string text = runtime_.gpu(number).str() + " " + runtime_.description();
+  // An H100 and an H200 are one target. These stay blank where the library cannot tell.
+  std::array<char, 256> model{};
+  std::array<char, 16> uuid{};
+  if (get_name_.address) get_name_.address(model.data(), model.size(), static_cast<int>(number));
+  if (get_uuid_.address) get_uuid_.address(uuid.data(), static_cast<int>(number));
+  return text.append(model.data(), model.size()).append(uuid.data(), uuid.size());
 }
 
 double Device::time(const std::function<void()>& enqueue) const {

@@ -23,8 +23,10 @@ class Device {
     ~Buffer() { device_.free_.address(address_); }
 
     Address address() const { return address_; }
-    void fill(kb::Bytes pattern) const;  // repeats it to the end
     void fill(uint8_t byte) const;
+    void write(uint64_t offset, kb::Bytes bytes) const;
+    // Fills `size` bytes with copies of their first `period`.
+    void repeat(uint64_t offset, uint64_t period, uint64_t size) const;
     std::string read(uint64_t offset, uint64_t size) const;
 
    private:
@@ -33,7 +35,10 @@ class Device {
     Address address_ = 0;
   };
 
-  Device(const kb::Runtime& runtime, bool is_cuda) : runtime_(runtime), is_cuda_(is_cuda) {}
+  const kb::Gpu& gpu() const { return runtime_.gpu(runtime_.active_device()); }
+
+  // Bytes that differ for another card, and for another version of its library.
+  std::string identity() const;
 
   // The microseconds that the GPU takes over what `enqueue` launches on the default stream.
   double time(const std::function<void()>& enqueue) const;
@@ -47,9 +52,11 @@ class Device {
   template <typename Callee, typename... Arguments>
   void call(const Callee& function, Arguments... arguments) const;
 
-  const kb::Runtime& runtime_;
-  bool is_cuda_;
+  const kb::Runtime& runtime_ = kb::runtime();
+  bool is_cuda_ = kb::is_cuda(gpu().id.arch);
   const kb::SharedLibrary& library_ = runtime_.library();
+  Function<char*, int, int> get_name_{library_, name("hipDeviceGetName", "cuDeviceGetName")};
+  Function<char*, int> get_uuid_{library_, name("hipDeviceGetUuid", "cuDeviceGetUuid")};
   Function<Address*, size_t> allocate_{library_, name("hipMalloc", "cuMemAlloc_v2")};
   Function<Address> free_{library_, name("hipFree", "cuMemFree_v2")};
   Function<Address, uint8_t, size_t> set_{library_, name("hipMemsetD8", "cuMemsetD8_v2")};
