@@ -1,8 +1,12 @@
 """The tuner on the fake GPUs, where a kernel's time is 100 us plus the area of its grid."""
 
+import re
+
 import pytest
 from support.cuda import H100_PCIE, FakeCuda, needs_cuda
 from support.fake_hip import MI300X, FakeHip
+from support.paths import ROOT
+from support.tuning import Tuner
 
 pytestmark = pytest.mark.unsanitized
 
@@ -100,3 +104,22 @@ def test_no_other_output_replaces_the_shapes_or_the_table(aot, tune, flag):
     for name in ("shapes.csv", "table.csv", "link"):
         assert "also an input" in tune(shapes, flag, name, status=2).stderr
     assert (aot.read("shapes.csv").decode(), aot.read("table.csv").decode()) == (shapes, HEADER)
+
+
+@pytest.mark.parametrize(("op", "size"), [("gemm_a8w8", 1), ("gemm_bf16", 2)])
+def test_the_candidates_are_each_size_at_the_two_deepest_steps_that_fit(aot, op, size):
+    manifest = (ROOT / "kernels/aot.toml").read_text()
+    manifest = re.sub(r'source = "gemm_\w+.hip"\ninstantiate = .*', "external = true", manifest)
+    manifest = re.sub(r"\[op.tune.launch\].*?(?=\[\[op\]\])", "", manifest, flags=re.DOTALL)
+    how = '[op.tune]\ncommand = ["echo", "us=1"]\nwarmup = 0\nrepeats = 1'
+    aot.write("aot.toml", manifest.replace("[op.tune]", how))
+    tuner = Tuner(aot, aot.folder / "cache", op)
+    tuner("M,N,K\n1,1,1\n")
+    steps = {}
+    for trial in tuner.trials:
+        m, n, k = map(int, trial["kernel"].rpartition("_")[2].split("x"))
+        steps.setdefault((m, n), []).append(k * size)
+    assert len(steps) == 11
+    for (m, n), found in steps.items():
+        fitting = [step for step in (64, 128, 256, 512) if (m + n) * (step + 16) <= 65536]
+        assert sorted(found) == fitting[-2:]
