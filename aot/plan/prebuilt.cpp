@@ -7,8 +7,11 @@
 #include <variant>
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include "bundler/input/code_object.h"
+#include "bundler/input/file_scanner.h"
+#include "bundler/input/host_file.h"
 #include "bundler/input/offload_bundle.h"
 #include "support/descriptor.h"
 #include "support/host/files.h"
@@ -18,29 +21,81 @@
 namespace aot {
 namespace {
 
-using Skimmed = std::map<std::string, bundler::CodeObjectInfo>;  // by entry
+// Each object of a file, with its kernels.
+using Skimmed = std::vector<std::pair<PrebuiltFile, bundler::CodeObjectInfo>>;
 
-Skimmed skim(kb::Bytes bytes, const std::string& path) try {
+Skimmed skim_library(kb::Bytes bytes, PrebuiltFile file) {
+  bundler::Selection known;  // code for any other arch cannot be read, and is never asked for
+  for (const kb::Arch& arch : kb::known_arches()) known.gpus.insert({{std::string(arch.name)}});
+  bundler::ScannedFile scanned =
+      bundler::scan_file({file.path, file.name, true}, bytes, known,
+                         std::make_shared<bundler::Spool>(), [](kb::Bytes) {});
+  if (scanned.objects.empty() && !scanned.warnings.empty())
+    throw kb::Error(scanned.warnings.front());
   Skimmed objects;
-  if (bundler::starts_offload_bundle(bytes)) {
-    for (const auto& [id, object] : bundler::unbundle(bytes)) {
-      objects[id] = bundler::skim_code_object(object, id);
-    }
-  } else {
-    objects[""] = bundler::skim_code_object(bytes, "");
+  std::shared_ptr<std::vector<bundler::Object>> bundle;
+  for (bundler::Object& object : scanned.objects) {
+    if (!bundle || object.name != file.name)
+      bundle = std::make_shared<std::vector<bundler::Object>>();
+    file = {file.path, object.name, object.target, true, {}, bundle};
+    objects.emplace_back(file, bundler::skim_code_object(object.data.read(), file.path));
+    bundle->push_back(std::move(object));
   }
   return objects;
-} catch (const kb::Error& error) {
-  throw kb::Error(path, error.what());
+}
+
+Skimmed skim(kb::Bytes bytes, PrebuiltFile file) {
+  if (bundler::is_host_elf(bytes) || bundler::is_archive(bytes)) return skim_library(bytes, file);
+  Skimmed objects;
+  const auto add = [&](kb::Bytes object, const std::string& id) {
+    bundler::CodeObjectInfo info = bundler::skim_code_object(object, id);
+    file.target = info.target;
+    objects.emplace_back(file, std::move(info));
+  };
+  try {
+    file.is_bundled = bundler::starts_offload_bundle(bytes);
+    if (!file.is_bundled) add(bytes, "");
+    if (!file.is_bundled) return objects;
+    for (const auto& [id, object] : bundler::unbundle(bytes)) add(object, id);
+    return objects;
+  } catch (const kb::Error& error) {
+    throw kb::Error(file.path, error.what());
+  }
 }
 
 // Reading a small file is quicker than mapping it, and threads do not wait on each other to unmap.
-Skimmed skim_file(const std::string& path) {
+Skimmed skim_file(const PrebuiltFile& file) {
   thread_local std::vector<char> buffer(size_t{256} << 10);
-  const kb::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const ssize_t size = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
-  if (size <= 0 || size == std::ssize(buffer)) return skim(kb::MappedFile(path).bytes(), path);
-  return skim({buffer.data(), static_cast<size_t>(size)}, path);
+  const kb::Descriptor input(open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const ssize_t size = input ? read(input.get(), buffer.data(), buffer.size()) : -1;
+  if (size <= 0 || size == std::ssize(buffer)) return skim(kb::MappedFile(file.path).bytes(), file);
+  return skim({buffer.data(), static_cast<size_t>(size)}, file);
+}
+
+// Each source of a library that launches a template's instance has a copy of it, and C++ makes them
+// one function. It does not if the template, or one of its arguments, is private to a source.
+bool is_one_definition(const std::string& symbol) {
+  static const RE2 start("_ZN?");
+  static const RE2 scope(R"((\d+))");
+  re2::StringPiece rest(symbol);
+  if (!RE2::Consume(&rest, start)) return false;
+  for (size_t length = 0; RE2::Consume(&rest, scope, &length) && length <= rest.size();)
+    rest.remove_prefix(length);
+  const std::string_view arguments(rest.data(), rest.size());
+  return arguments.starts_with('I') && !kb::mentions(symbol, "_GLOBAL__N_") &&
+         !kb::mentions(arguments, "_Z") && !kb::mentions(arguments, "$_");
+}
+
+std::string place_of(const PrebuiltFile& file) {
+  return file.embedded ? fmt::format("{} ({})", file.path, kb::quote(file.name)) : file.path;
+}
+
+bool have_equal_code(const PrebuiltFile& a, const PrebuiltFile& b) {
+  if (!a.embedded && !b.embedded)
+    return kb::MappedFile(a.path).bytes() == kb::MappedFile(b.path).bytes();
+  const auto digest = [](const bundler::Object& object) { return object.data.digest; };
+  return std::ranges::equal(read_prebuilt(a, "", a.target.arch),
+                            read_prebuilt(b, "", a.target.arch), {}, digest, digest);
 }
 
 kb::TargetId checked_target(kb::Bytes object, const std::string& path) {
@@ -51,11 +106,23 @@ kb::TargetId checked_target(kb::Bytes object, const std::string& path) {
 
 }  // namespace
 
+uint64_t PrebuiltFile::size() const {
+  if (!embedded) return std::filesystem::file_size(path);
+  return std::ranges::find(*embedded, target, &bundler::Object::target)->data.size;
+}
+
 std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::string& name,
                                            const std::string& arch) {
   std::vector<bundler::Object> objects;
   for (const PrebuiltFile& sibling : file.siblings) {
     std::ranges::move(read_prebuilt(sibling, name, arch), std::back_inserter(objects));
+  }
+  if (file.embedded) {
+    for (const bundler::Object& object : *file.embedded) {
+      if (!kb::suitability(object.target, {arch})) continue;
+      objects.push_back({name, checked_target(object.data.read(), file.path), object.data});
+    }
+    return objects;
   }
   const kb::MappedFile mapping(file.path);
   const kb::Bytes bytes = mapping.bytes();
@@ -90,32 +157,29 @@ PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) {
   Scan scan;
   const std::vector<std::string> matches = files_.find(glob);
   std::vector<std::variant<Skimmed, kb::Error>> results(matches.size());
+  const size_t fixed_folders = glob.rfind('/', glob.find_first_of("*?[")) + 1;
   kb::parallel_for(matches.size(), std::max(threads_ / 2, 1U), [&](size_t i) {
-    const std::string path = project_.path_of(matches[i]);
     try {
-      results[i] = skim_file(path);
+      results[i] = skim_file({project_.path_of(matches[i]), matches[i].substr(fixed_folders)});
       // A build that keeps going must know now, while it can still leave the rows out.
       if (severity_ == kb::Severity::error) return;
-      for (const auto& [entry, info] : std::get<Skimmed>(results[i])) {
-        read_prebuilt({.path = path, .is_bundled = !entry.empty()}, "", info.target.arch);
-      }
+      for (const auto& [file, info] : std::get<Skimmed>(results[i]))
+        read_prebuilt(file, "", info.target.arch);
     } catch (const kb::Error& error) {
       results[i] = error;
     }
   });
 
-  const size_t fixed_folders = glob.rfind('/', glob.find_first_of("*?[")) + 1;
-  for (size_t i = 0; i < matches.size(); ++i) {
-    if (const auto* error = std::get_if<kb::Error>(&results[i])) {
+  for (auto& result : results) {
+    if (const auto* error = std::get_if<kb::Error>(&result)) {
       scan.errors.push_back(*error);
       continue;
     }
-    for (auto& [entry, info] : std::get<Skimmed>(results[i])) {
+    for (auto& [file, info] : std::get<Skimmed>(result)) {
       for (bundler::KernelInfo& kernel : info.kernels) {
         scan.by_symbol[std::move(kernel.symbol)].push_back(scan.files.size());
       }
-      scan.files.push_back({project_.path_of(matches[i]), matches[i].substr(fixed_folders),
-                            info.target, !entry.empty()});
+      scan.files.push_back(std::move(file));
     }
   }
   return scan;
@@ -140,6 +204,7 @@ void PrebuiltFiles::add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file,
     kernel.files.push_back(file);
     return;
   }
+  if (file.path == kernel.files.front().path && is_one_definition(kernel.symbol)) return;
   // Files for one kind of chip, that no GPU would have to choose between, are builds of one object.
   const auto chip_of = [&](const PrebuiltFile& of) {
     return without_chip_folder(of.name, arch) == of.name ? "" : kb::name_of(kb::folder_of(of.name));
@@ -154,12 +219,13 @@ void PrebuiltFiles::add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file,
     consider(other);
     std::ranges::for_each(other.siblings, consider);
   }
-  if (rival == nullptr) {
-    first->siblings.push_back(file);
-  } else if (kb::MappedFile(file.path).bytes() != kb::MappedFile(rival->path).bytes()) {
-    throw kb::Error(fmt::format("the kernel {} is in both {} and {}: narrow the glob {}",
-                                kb::quote(kernel.symbol), rival->path, file.path, kb::quote(glob)));
-  }
+  if (rival == nullptr) return first->siblings.push_back(file);
+  if (have_equal_code(file, *rival)) return;
+  throw kb::Error(fmt::format(
+      "the kernel {} is in both {} and {}: {}", kb::quote(kernel.symbol), place_of(*rival),
+      place_of(file),
+      file.path == rival->path ? "two of its sources define it, so name one's object file instead"
+                               : "narrow the glob " + kb::quote(glob)));
 }
 
 PrebuiltKernel PrebuiltFiles::find(const std::string& glob, const std::string& arch,

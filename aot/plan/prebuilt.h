@@ -22,6 +22,10 @@ struct PrebuiltFile {
   kb::TargetId target;
   bool is_bundled = false;             // an offload bundle is listed once for each of its objects
   std::vector<PrebuiltFile> siblings;  // the same kernel, for other xnack or sramecc settings
+  // Of a host library or an archive: the objects of the one offload bundle that `name` stands for.
+  std::shared_ptr<const std::vector<bundler::Object>> embedded;
+
+  uint64_t size() const;
 };
 
 // Those of the file's and its siblings' objects that run on the arch, checked in full, under the
