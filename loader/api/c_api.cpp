@@ -263,8 +263,15 @@ kb_status kb_explain(kb_op* op, const kb_value* key, size_t count, char* buffer,
 }
 
 kb_status kb_op_misses(kb_op* op, char* buffer, size_t capacity, size_t* size) {
-  return guard([&] { return copy_text(unwrap(op).misses_as_csv(), buffer, capacity, size); }, op,
+  return guard([&] { return copy_text(unwrap(op).misses().csv(), buffer, capacity, size); }, op,
                size);
+}
+
+kb_status kb_op_miss_counts(kb_op* op, char* buffer, size_t capacity, size_t* size) {
+  const auto copy = [&] {
+    return copy_text(unwrap(op).misses().csv_with_counts(), buffer, capacity, size);
+  };
+  return guard(copy, op, size);
 }
 
 kb_status kb_row_get(const kb_row* row, const char* column, kb_value* out) {

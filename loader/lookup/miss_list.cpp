@@ -30,16 +30,40 @@ std::string header_cell(const KeyColumn& column) {
 
 }  // namespace
 
-void MissList::add(ShownKey key) {
+void MissList::add(ShownKey key, const Target& target) {
   if (!std::ranges::equal(schema_.key, key, is_recordable)) return;
   const auto lock = lock_state();
-  if (keys_.size() < max_recorded_misses) keys_.insert(std::move(key));
+  if (counts_.size() < max_recorded_misses || counts_.contains(key))
+    ++counts_[std::move(key)][target];
 }
 
 std::string MissList::csv() const {
   std::string csv = join(schema_.key, ",", header_cell) + "\n";
   const auto lock = lock_state();
-  for (const ShownKey& key : keys_) csv += join(key, ",", csv_cell) + "\n";
+  for (const auto& [key, counts] : counts_) csv += join(key, ",", csv_cell) + "\n";
+  return csv;
+}
+
+std::string MissList::csv_with_counts() const {
+  std::multimap<uint64_t, std::string, std::greater<>> lines;
+  {
+    const auto lock = lock_state();
+    for (const auto& [key, counts] : counts_) {
+      for (const auto& [target, count] : counts) {
+        std::string line = csv_cell(target.arch) + "," + std::to_string(target.cu_count) + ",";
+        for (const std::string& cell : key) line += csv_cell(cell) + ",";
+        lines.emplace(count, std::move(line));
+      }
+    }
+  }
+  std::string csv = "gfx,cu_num,";
+  bool is_count_taken = false;
+  for (const KeyColumn& column : schema_.key) {
+    csv += header_cell(column) + ",";
+    is_count_taken |= equal_ignoring_case(column.name, "count");
+  }
+  csv += is_count_taken ? "miss_count\n" : "count\n";
+  for (const auto& [count, line] : lines) csv += line + std::to_string(count) + "\n";
   return csv;
 }
 

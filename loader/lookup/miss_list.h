@@ -1,9 +1,10 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 
 #include "loader/format/model/schema.h"
+#include "loader/gpu/target.h"
 
 namespace kb {
 
@@ -15,12 +16,13 @@ class MissList {
  public:
   explicit MissList(const Schema& schema) : schema_(schema) {}
 
-  void add(ShownKey key);
-  std::string csv() const;
+  void add(ShownKey key, const Target& target);
+  std::string csv() const;  // the keys alone
+  std::string csv_with_counts() const;
 
  private:
   const Schema& schema_;
-  std::set<ShownKey> keys_;
+  std::map<ShownKey, std::map<Target, uint64_t>> counts_;
 };
 
 }  // namespace kb

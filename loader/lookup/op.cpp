@@ -35,7 +35,8 @@ void Op::refuse_key_size(size_t size) const {
 void Op::note_miss(std::span<const kb_value> key) {
   bundle_.misses.fetch_add(1, std::memory_order_relaxed);
   if ((flags_ & KB_RECORD_MISSES) == 0) return;
-  if (std::optional<ShownKey> shape = key_to_tune(schema_, key)) misses_.add(std::move(*shape));
+  if (std::optional<ShownKey> shape = key_to_tune(schema_, key))
+    misses_.add(std::move(*shape), route().gpu().target());
 }
 
 Explanation Op::explain(std::span<const kb_value> key) const {

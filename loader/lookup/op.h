@@ -34,7 +34,7 @@ class Op {
     if (row.match != KB_MATCH_EXACT && row.match != KB_MATCH_ROUNDED) note_miss(key);
   }
   Explanation explain(std::span<const kb_value> key) const;
-  std::string misses_as_csv() const { return misses_.csv(); }
+  const MissList& misses() const { return misses_; }
   ModuleSet preload() const { return route().preload(); }
   std::vector<kb_row> rows() const { return route().rows(); }
 

@@ -89,7 +89,8 @@ class ShapeReader {
   ShapeReader(const Csv& csv, const OpSpec& op, const kb::Target& target)
       : op_(op), target_(target), rules_(rules_for(csv, op.rules)), csv_(csv) {
     for (const std::string& name : rules_.key) schema_.key.push_back({name, rules_.types.at(name)});
-    if (!tuning::find_name(rules_.key, count_column)) counts_ = csv.find_column(count_column);
+    counts_ =
+        csv.find_column(tuning::find_name(rules_.key, count_column) ? "miss_count" : count_column);
   }
 
   void add(const Csv::Record& record, kb::Diagnostics& diagnostics) {

@@ -182,6 +182,10 @@ KB_API kb_status kb_explain(kb_op* op, const kb_value* key, size_t count, char* 
  */
 KB_API kb_status kb_op_misses(kb_op* op, char* buffer, size_t capacity, size_t* size);
 
+/* The same, with a line for each key and target, the most frequent first. The columns are gfx,
+ * cu_num, the key, and count, which is miss_count if the key has a column of that name. */
+KB_API kb_status kb_op_miss_counts(kb_op* op, char* buffer, size_t capacity, size_t* size);
+
 /* A row's cell, by its column's name in any case or by position; key columns come first. A blank is
  * "". KB_NOT_FOUND for an unknown name and past the last cell. A default match has no cells. */
 KB_API kb_status kb_row_get(const kb_row* row, const char* column, kb_value* out);

@@ -259,6 +259,11 @@ class Op {
         [&](auto... buffer) { return kb_explain(handle_, key.begin(), key.size(), buffer...); });
   }
 
+  std::string miss_counts() const {
+    return detail::filled_text(
+        [&](auto... buffer) { return kb_op_miss_counts(handle_, buffer...); });
+  }
+
   std::string misses() const {
     return detail::filled_text([&](auto... buffer) { return kb_op_misses(handle_, buffer...); });
   }

@@ -129,6 +129,8 @@ class Op:
         """Preloads, and sets the global in each of those kernels' objects that has it."""
     def misses(self) -> str:
         """The keys that `record_misses` kept, as a CSV for a tuner."""
+    def miss_counts(self) -> str:
+        """The same, with each key's target and how often it missed, the most frequent first."""
 
 @final
 class Bundle:

@@ -261,6 +261,12 @@ nb::class_<Op> define_op(const nb::module_& module) {
           })
       .def("rows", rows)
       .def("preload", [](const Op& op) { run(op.bundle(), kb_preload, op.get()); })
+      .def("miss_counts",
+           [](const Op& op) {
+             return filled_text(op.bundle(), [handle = op.get()](auto... buffer) {
+               return kb_op_miss_counts(handle, buffer...);
+             });
+           })
       .def("misses", [](const Op& op) {
         return filled_text(op.bundle(), [handle = op.get()](auto... buffer) {
           return kb_op_misses(handle, buffer...);

@@ -7,7 +7,7 @@ namespace {
 std::string recorded(kb::ColumnType type, const std::string& cell, const char* column = "key") {
   const kb::Schema schema = {.key = {{column, type}}};
   kb::MissList misses(schema);
-  misses.add({cell});
+  misses.add({cell}, {"gfx942", 304});
   return misses.csv();
 }
 
@@ -31,6 +31,16 @@ TEST_CASE("any other miss is recorded as it was asked") {
 
 TEST_CASE("a column's name is no formula either") {
   CHECK(recorded(kb::ColumnType::integer, "1", "=M") == " =M\n1\n");
+}
+
+TEST_CASE("misses are counted for each target, the most frequent first") {
+  const kb::Schema schema = {.key = {{"Count", kb::ColumnType::integer}}};
+  kb::MissList misses(schema);
+  misses.add({"1"}, {"gfx942", 304});
+  for (const uint32_t cu_count : {304, 80, 80}) misses.add({"2"}, {"gfx942", cu_count});
+  CHECK(misses.csv() == "Count\n1\n2\n");
+  CHECK(misses.csv_with_counts() ==
+        "gfx,cu_num,Count,miss_count\ngfx942,80,2,2\ngfx942,304,1,1\ngfx942,304,2,1\n");
 }
 
 }  // namespace
