@@ -29,6 +29,7 @@ struct Distribution {
   std::string summary;
   std::string extra_metadata;
   std::map<std::string, kb::Bytes> data;  // by the suffix that follows the release's name
+  bool has_members = false;
 };
 
 // The share of a bundle that goes into one arch's wheel.
@@ -38,13 +39,15 @@ struct Part {
 };
 using Parts = std::map<std::string, Part>;  // by arch
 
-// Before version 2.3, an extra such as sm-90 was not a valid name.
+// Before version 2.3, an extra such as sm-90 was not a valid name. Licences came with 2.4.
 std::string metadata(const Distribution& wheel, const Release& release) {
   return fmt::format(
-      "Metadata-Version: 2.3\nName: {0}\nVersion: {1}\nSummary: {2}\n"
+      "Metadata-Version: {5}\nName: {0}\nVersion: {1}\nSummary: {2}\n"
       "Description-Content-Type: text/markdown\n{3}\n"
       "{2}. With the `kbundle` package installed, `kbundle.open(\"{4}\")` opens them.\n",
-      wheel.name, release.version, wheel.summary, wheel.extra_metadata, release.name);
+      wheel.name, release.version, wheel.summary,
+      release.publishing.fields(wheel.has_members) + wheel.extra_metadata, release.name,
+      release.publishing.has_license() ? "2.4" : "2.3");
 }
 
 Wheel write_wheel(const Distribution& wheel, const Release& release) {
@@ -60,6 +63,8 @@ Wheel write_wheel(const Distribution& wheel, const Release& release) {
   for (const auto& [suffix, contents] : wheel.data) {
     zip.add(fmt::format("{}/{}{}", package, release.name, suffix), contents);
   }
+  for (const auto& [name, contents] : release.publishing.license_files())
+    zip.add(fmt::format("{}licenses/{}", info, name), contents);
   zip.add(info + "METADATA", metadata(wheel, release));
   zip.add(info + "WHEEL", fmt::format("Wheel-Version: 1.0\nGenerator: aiter-aot {}\n"
                                       "Root-Is-Purelib: true\nTag: py3-none-any\n",
@@ -97,8 +102,9 @@ std::map<std::string, bundler::Selection> arches_of(const kb::BundleFile& file) 
 
 Wheel write_wheel_of(kb::Bytes bundle, Distribution wheel, const Release& release) {
   wheel.data[".kbundle"] = bundle;
+  const kb::BundleFile file(wheel.name, bundle);
+  wheel.has_members = file.members() != nullptr;
   Wheel written = write_wheel(wheel, release);
-  const kb::BundleFile file(written.path, bundle);
   std::set<uint64_t> counted;
   file.for_each_file([&](const kb::ObjectEntry& object) {
     if (!counted.insert(object.frame).second) return;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "packaging/wheel/publishing.h"
 #include "support/host/atomic_file.h"
 
 namespace packaging {
@@ -22,6 +23,7 @@ struct Release {
   std::string name;  // in its normal form
   std::string version;
   std::filesystem::path folder;
+  Publishing publishing;
 };
 
 // A wheel that is written, but has no name in the folder until its file is committed.

@@ -24,18 +24,29 @@ struct WheelFlags {
   std::string version;
   std::string folder;
   std::optional<std::string> max_size;
+  std::optional<std::string> license;
+  std::vector<std::string> license_files;
+  std::vector<std::string> urls;
+  std::vector<std::string> requirements;
   unsigned threads = 0;
   bool split = false;
   bool json = false;
 };
 
 packaging::Release read_release(const WheelFlags& flags) {
+  packaging::Release release = {.version = flags.version, .folder = flags.folder};
+  packaging::Publishing& publishing = release.publishing;
   try {
     packaging::check_version(flags.version);
-    return {packaging::normal_name(flags.name), flags.version, flags.folder};
+    release.name = packaging::normal_name(flags.name);
+    if (flags.license) publishing.set_license(*flags.license);
+    for (const std::string& url : flags.urls) publishing.add_url(url);
+    for (const std::string& text : flags.requirements) publishing.add_requirement(text);
   } catch (const kb::Error& error) {
     throw kb::UsageError(error.what());
   }
+  for (const std::string& path : flags.license_files) publishing.add_license_file(path);
+  return release;
 }
 
 void check_size(const Wheel& wheel, uint64_t cap) {
@@ -96,17 +107,23 @@ Command wheel_command() {
       .summary = "Put a bundle into Python wheels",
       .examples = {"wheel builtin.kbundle --name demo-kernels --version 1.0.0 -o dist",
                    "wheel builtin.kbundle --name demo-kernels --version 1.0.0 -o dist --split"},
-      .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
-                  {"--name", &flags->name, "The name for pip install and kbundle.open", "NAME",
-                   true},
-                  {"--version", &flags->version, "The version, such as 1.2.0+rocm7.1", "V", true},
-                  {"-o,--output", &flags->folder, "The folder to write to", "DIR", true},
-                  {"--split", &flags->split,
-                   "A wheel for each arch, and a front wheel with an extra for each"},
-                  {"--max-size", &flags->max_size,
-                   "Fail, with a breakdown, if a wheel would be larger: 100MB, 2GiB", "SIZE"},
-                  {"-j,--jobs", &flags->threads, "Threads to pack the parts with", "N"},
-                  json_option(flags->json)},
+      .options =
+          {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
+           {"--name", &flags->name, "The name for pip install and kbundle.open", "NAME", true},
+           {"--version", &flags->version, "The version, such as 1.2.0+rocm7.1", "V", true},
+           {"-o,--output", &flags->folder, "The folder to write to", "DIR", true},
+           {"--split", &flags->split,
+            "A wheel for each arch, and a front wheel with an extra for each"},
+           {"--license", &flags->license, "An SPDX expression: \"MIT AND Apache-2.0\"", "SPDX"},
+           {"--license-file", &flags->license_files, "A licence or notice to ship; may be repeated",
+            "FILE"},
+           {"--url", &flags->urls, "A link for the index to show; may be repeated", "LABEL=URL"},
+           {"--requires", &flags->requirements, "A dependency, such as kbundle; may be repeated",
+            "REQUIREMENT"},
+           {"--max-size", &flags->max_size,
+            "Fail, with a breakdown, if a wheel would be larger: 100MB, 2GiB", "SIZE"},
+           {"-j,--jobs", &flags->threads, "Threads to pack the parts with", "N"},
+           json_option(flags->json)},
       .run = [flags](kb::Diagnostics& diagnostics) { return run_wheel(*flags, diagnostics); },
   };
 }

@@ -100,7 +100,27 @@ def common_version(name: str, entries: list[Entry], wanted: str | None) -> str:
         return versions.pop()
     found = ", ".join(f"{entry.field('Name')} {entry.field('Version')}" for entry in entries)
     problem = f"must be of version {wanted}" if wanted else "differ in version"
-    raise VersionError(f"the wheels of {name!r} {problem}: found {found}")
+    cure = commands_for_one_version(name, entries, wanted)
+    raise VersionError(f"the wheels of {name!r} {problem}: found {found}; run: {cure}")
+
+
+def commands_for_one_version(name: str, entries: list[Entry], wanted: str | None) -> str:
+    """pip forgets a package's extras, so its upgrade leaves the arch wheels behind."""
+    from shlex import join
+
+    wheels = {normalize(entry.field("Name")): entry for entry in entries}
+    fitting = [wheel for wheel in wheels if wheels[wheel].field("Version") == wanted]
+    last = max(fitting or wheels, key=lambda it: (os.path.getmtime(wheels[it].info), it == name))
+    version = wanted or wheels[last].field("Version")
+    behind = sorted(wheel for wheel in wheels if wheels[wheel].field("Version") != version)
+    gone = []
+    if wheels[last].field("Version") == version:  # its release may no longer have an arch's wheel
+        arches = read_text(wheels[last].locate(".arches") or os.devnull).split()
+        kept = {name, *(normalize(f"{name}-{arch}") for arch in arches)}
+        gone = [wheel for wheel in behind if wheel not in kept and wheels[wheel].locate(".arches")]
+    steps = {"uninstall": gone, "install": [f"{it}=={version}" for it in behind if it not in gone]}
+    pip = sys.executable, "-m", "pip"
+    return " && ".join(join([*pip, step, *words]) for step, words in steps.items() if words)
 
 
 def find(name: str, wanted_version: str | None) -> tuple[list[str], dict[str, str]]:

@@ -204,7 +204,8 @@ def test_split_wheels_install_side_by_side_and_uninstall_independently(aot, demo
     venv.install(make_wheels(aot, demo, "--split", version="1.1")[3])
     assert serve(MI300X) == (
         "VersionError: the wheels of 'demo-kernels' differ in version: "
-        "found demo-kernels-gfx942 1.0, demo-kernels-gfx950 1.1"
+        "found demo-kernels-gfx942 1.0, demo-kernels-gfx950 1.1; "
+        f"run: {venv.python} -m pip install demo-kernels-gfx942==1.1"
     )
 
     venv.pip("uninstall", "--yes", "demo-kernels-gfx942", "demo-kernels-gfx950")
