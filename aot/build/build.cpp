@@ -126,6 +126,8 @@ BuildResult build_bundle(const PlannedProject& planned, CompileOptions options,
             "{} failed, so the bundle lacks {}", kb::counted(failed, "job"),
             rows_left_out == 0 ? "what they compile" : kb::counted(rows_left_out, "row"))));
   }
+  for (const std::string& version : result.report.hip_versions)
+    contents.provenance.emplace("hip", version);
   result.bundle = save_bundle(std::move(contents), output, result.report.cache.get(), diagnostics);
   return result;
 }

@@ -91,6 +91,9 @@ CompileReport look_up_and_run(std::span<const Job> jobs, CompileOptions options,
   const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);
   note_unseen_inputs(jobs, report.results, diagnostics);
   report.inputs = toolchains.input_paths();
+  for (const Job& job : jobs)
+    report.hip_versions.insert(toolchains.of(job).toolchain().hip_version(job));
+  report.hip_versions.erase("");
   kb::guard_outputs(options.outputs(), report.inputs);
   if (!options.compile_commands.empty()) {
     write_compile_commands(options.compile_commands, options.root, jobs, toolchains);

@@ -40,6 +40,7 @@ struct CompileReport {
   std::vector<JobResult> results;      // one for each job, in order
   std::shared_ptr<const Store> cache;  // while it is open, no trim removes the objects
   std::vector<std::string> inputs;     // the files that the jobs turned out to read
+  std::set<std::string> hip_versions;
 
   size_t count(JobResult::Outcome outcome) const {
     return std::ranges::count(results, outcome, &JobResult::outcome);

@@ -51,6 +51,11 @@ std::string SavedBundle::str() const {
 SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, const Store* cache,
                         kb::Diagnostics& diagnostics) {
   contents.compression = options.compression.value_or(contents.compression);
+  if (options.revision) {
+    std::erase_if(contents.provenance, [](const auto& entry) { return entry.first == "revision"; });
+    contents.provenance.emplace("revision", *options.revision);
+  }
+  bundler::check_resources(contents, options.limits, options.threads, options.path);
   const uint64_t cap = options.max_size.value_or(UINT64_MAX);
   SavedBundle saved = {.path = options.path};
   for (const bundler::Object& object : contents.objects) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "aot/cache/store.h"
+#include "bundler/edit/resource_limits.h"
 #include "bundler/model/contents.h"
 
 namespace aot {
@@ -14,6 +15,8 @@ struct SaveOptions {
   std::optional<bundler::Compression> compression;  // without it, the contents keep their own
   std::optional<uint64_t> max_size;
   unsigned threads = 1;
+  bundler::ResourceLimits limits;
+  std::optional<std::string> revision;  // in place of any that the contents name
 };
 
 struct SavedBundle {
@@ -26,8 +29,8 @@ struct SavedBundle {
   std::string str() const;  // "demo.kbundle: 1.9 kB, with 1 object of 4.4 kB"
 };
 
-// Writes the bundle atomically. One that is over the cap is not written, and the Error says where
-// its bytes go. With a `cache`, an output that is up to date is not packed again.
+// Writes the bundle atomically. One that is over a limit is not written, and the Error says what
+// is too large. With a `cache`, an output that is up to date is not packed again.
 SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, const Store* cache,
                         kb::Diagnostics& diagnostics);
 

@@ -78,6 +78,14 @@ class Clang : public Toolchain {
 
   std::string home() const override { return install_.home(); }
 
+  std::string hip_version(const Job& job) override {
+    const std::string root = install_.named_by(std::get<SourceRecipe>(job.recipe).flags).rocm.root;
+    const auto [entry, is_new] = hip_versions_.try_emplace(root);
+    if (is_new)
+      entry->second = Rocm{root.empty() ? "/usr" : kb::path_from(root_, root)}.hip_version();
+    return entry->second;
+  }
+
   CommandKey key(const Job& job) override { return source_key("clang", job, project_, identity_); }
 
   Arguments command(const Job& job, const std::string& object) const override {
@@ -358,6 +366,7 @@ class Clang : public Toolchain {
   }
 
   HipInstall install_;
+  std::map<std::string, std::string> hip_versions_;  // by ROCm's folder
   Id identity_;
   bool use_pch_;
   Anchors project_;

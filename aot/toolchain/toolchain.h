@@ -72,6 +72,9 @@ class Toolchain {
   virtual std::string description() const { return ""; }
   virtual std::string warning() const { return ""; }
 
+  // Of the headers that the job is compiled with: "6.4". Empty if that is not known.
+  virtual std::string hip_version(const Job& /*job*/) { return ""; }
+
   // Whether some other program stands in front of the compiler, and sees each command.
   virtual bool is_wrapped() const { return false; }
 

@@ -15,7 +15,7 @@
 namespace aot {
 namespace {
 
-constexpr std::string_view package = "packaging/python/kbundle/";
+constexpr std::string_view package = "packaging/python/kbundle";
 constexpr const char* lacks_a_module =
     "import importlib.util, sys\n"
     "sys.exit(', '.join(name for name in sys.argv[1:] if not importlib.util.find_spec(name)) or 0)";
@@ -43,7 +43,7 @@ class WarmUp : public Toolchain {
   WarmUp(Anchors project, const Store& store) : project_(std::move(project)), store_(store) {
     Fields fields(variables_that_matter());
     for (const auto& [name, bytes] : embedded_files()) {
-      if (!name.starts_with(package)) continue;
+      if (!kb::is_within(kb::folder_of(kb::folder_of(name)), package)) continue;
       const bool is_startup = name.ends_with("sitecustomize.py");
       kb::write_file(
           helper_.path() + (is_startup ? "/" : "/kbundle_warmup/") + std::string(kb::name_of(name)),

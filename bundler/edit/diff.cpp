@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "bundler/input/code_object.h"
 #include "bundler/model/precedence.h"
 #include "support/text.h"
 
@@ -115,15 +114,46 @@ Descriptions variants_of(const Contents& contents) {
   return variants;
 }
 
-Descriptions kernels_of(const Object& object) {
-  Descriptions kernels;
-  for (const KernelInfo& kernel : inspect_code_object(object.data.read(), object.name).kernels) {
-    kernels[{object.name, object.target.str(), kernel.symbol}] =
-        kb::join(kernel_resources, " ", [&](const KernelResource& resource) {
-          return fmt::format("{}={}", resource.name, kernel.*resource.field);
-        });
+struct Kernels {
+  explicit Kernels(const Object& object) : bytes(object.data.read()) {
+    for (KernelInfo& kernel : inspect_code_object(bytes, object.name).kernels)
+      by_symbol[kernel.symbol] = kernel;
+    instructions = read_functions(bytes, object.name);
   }
-  return kernels;
+
+  std::optional<KernelInfo> find(const std::string& symbol) const {
+    const auto found = by_symbol.find(symbol);
+    return found == by_symbol.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::string bytes;
+  std::map<std::string, KernelInfo> by_symbol;
+  std::map<std::string_view, kb::Bytes> instructions;
+};
+
+std::optional<std::string> describe_resources(const std::optional<KernelInfo>& kernel) {
+  if (!kernel) return std::nullopt;
+  return kb::join(kernel_resources, " ", [&](const KernelResource& resource) {
+    return fmt::format("{}={}", resource.name, (*kernel).*resource.field);
+  });
+}
+
+std::vector<Change> changed_kernels(const Object& old_object, const Object& new_object) {
+  Kernels before(old_object);
+  Kernels after(new_object);
+  std::set<std::string> symbols;
+  for (const Kernels* side : {&before, &after}) {
+    for (const auto& [symbol, kernel] : side->by_symbol) symbols.insert(symbol);
+  }
+  std::vector<Change> changes;
+  for (const std::string& symbol : symbols) {
+    Change change = {"kernel", new_object.target.str(), new_object.name, symbol};
+    change.before = describe_resources(change.kernel_before = before.find(symbol));
+    change.after = describe_resources(change.kernel_after = after.find(symbol));
+    if (change.before != change.after || before.instructions[symbol] != after.instructions[symbol])
+      changes.push_back(std::move(change));
+  }
+  return changes;
 }
 
 struct Objects {
@@ -163,8 +193,7 @@ std::vector<Change> diff(const Contents& before, const Contents& after) {
     changes.push_back(change);
     if (!change.before || !change.after) continue;
     const Name name = {"", change.target, change.name};
-    add(compare("kernel", kernels_of(*old_objects.by_name.at(name)),
-                kernels_of(*new_objects.by_name.at(name))));
+    add(changed_kernels(*old_objects.by_name.at(name), *new_objects.by_name.at(name)));
   }
   add(compare("member", Objects(before, true).descriptions, Objects(after, true).descriptions));
   return changes;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bundler/input/code_object.h"
 #include "bundler/model/contents.h"
 
 namespace bundler {
@@ -16,10 +17,13 @@ struct Change {
   std::string name;
   std::optional<std::string> before;
   std::optional<std::string> after;
+  std::optional<KernelInfo> kernel_before;
+  std::optional<KernelInfo> kernel_after;
 };
 
 // Every difference in what the bundles serve, sorted; how they are compressed is none. An object
-// that changed is followed by those of its kernels that came, went, or changed their resources.
+// that changed is followed by those of its kernels that came, went, or have other instructions or
+// resources.
 std::vector<Change> diff(const Contents& before, const Contents& after);
 
 }  // namespace bundler

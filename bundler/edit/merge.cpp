@@ -60,6 +60,7 @@ class Merger {
     const Contents& contents = input.contents;
     projects_.insert(contents.project);
     merged_.compression = std::max(merged_.compression, contents.compression);
+    merged_.provenance.insert(contents.provenance.begin(), contents.provenance.end());
     merged_.targets.insert(contents.targets.begin(), contents.targets.end());
     for (const auto& [name, op] : contents.ops) add_op(name, op);
     for (const Object& object : contents.objects) {

@@ -113,6 +113,8 @@ void prune(Contents& contents, const Selection& selection, const std::string& pl
              return users.needs(target, object.name, object.target, object.is_listed);
            });
   });
+  if (std::ranges::all_of(kept, kb::is_cuda, &kb::Target::arch))
+    std::erase_if(contents.provenance, [](const auto& entry) { return entry.first == "hip"; });
   std::erase_if(contents.targets, [&](const kb::Target& target) { return !kept.contains(target); });
   std::erase_if(contents.variants, [&](const kb::Variant& variant) {
     return std::ranges::count(kept, variant.arch, &kb::Target::arch) == 0;

@@ -190,6 +190,29 @@ void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::stri
   throw kb::Error(place, error.what());
 }
 
+std::map<std::string_view, kb::Bytes> read_functions(kb::Bytes bytes,
+                                                     const std::string& place) try {
+  const Sections sections = elf::read_sections(bytes, elf::read_at<Elf64_Ehdr>(bytes, 0));
+  elf::ReadBudget budget(bytes);
+  std::map<std::string_view, kb::Bytes> functions;
+  for (const auto& [header, symbols] : sections) {
+    if (header.sh_type != (kb::is_cubin(bytes) ? SHT_SYMTAB : SHT_DYNSYM)) continue;
+    budget.charge(symbols);
+    for (size_t offset = 0; offset < symbols.size(); offset += sizeof(Elf64_Sym)) {
+      const auto symbol = elf::read_at<Elf64_Sym>(symbols, offset);
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx >= sections.size()) continue;
+      const auto& [home, code] = sections[symbol.st_shndx];
+      const size_t start = std::min<uint64_t>(symbol.st_value - home.sh_addr, code.size());
+      // Assembly may state no size.
+      functions[budget.name(sections, header.sh_link, symbol.st_name)] =
+          code.substr(start, symbol.st_size == 0 ? kb::Bytes::npos : symbol.st_size);
+    }
+  }
+  return functions;
+} catch (const kb::Error& error) {
+  throw kb::Error(place, error.what());
+}
+
 bool is_for_gpu(kb::Bytes bytes) {
   if (kb::is_cubin(bytes)) return true;
   constexpr size_t machine_offset = offsetof(Elf64_Ehdr, e_machine);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ CodeObjectInfo skim_code_object(kb::Bytes bytes, const std::string& place);
 // Throws an Error at `place` unless the loader, which goes by the metadata, will find the kernels
 // that `info` lists.
 void check_loadable(kb::Bytes bytes, const CodeObjectInfo& info, const std::string& place);
+
+// The instructions of each function of a sound object, by its symbol.
+std::map<std::string_view, kb::Bytes> read_functions(kb::Bytes bytes, const std::string& place);
 
 // Whether `bytes` starts as an ELF file for a GPU, sound or not.
 bool is_for_gpu(kb::Bytes bytes);

@@ -14,6 +14,7 @@
 #include "bundler/model/compression.h"
 #include "loader/format/model/objects.h"
 #include "loader/format/model/project_id.h"
+#include "loader/format/model/provenance.h"
 #include "loader/format/model/schema.h"
 #include "loader/gpu/target.h"
 #include "support/host/blob.h"
@@ -79,6 +80,7 @@ struct Contents {
   std::map<std::string, Op> ops;
   std::vector<Object> objects;  // and members; no two have the same name and target
   std::set<kb::Variant> variants;
+  kb::Provenance provenance;
 };
 
 // All that a lookup gives, as one line.

@@ -106,6 +106,16 @@ uint64_t write_objects(const Contents& contents, std::span<const size_t> order,
   return index.grid(grid);
 }
 
+uint64_t write_provenance(const kb::Provenance& provenance, IndexWriter& index) {
+  if (provenance.size() > layout::max_provenance_rows) {
+    throw kb::Error(fmt::format("a bundle can name at most {} revisions and versions",
+                                layout::max_provenance_rows));
+  }
+  GridCells grid(layout::Settings::count);
+  for (const auto& [name, value] : provenance) grid.add({index.name(name), index.name(value)});
+  return index.grid(grid);
+}
+
 // What opening reads is written last, so that it lies on one or two pages.
 uint64_t write_index(const Contents& contents, std::span<const size_t> order, const Frames& frames,
                      IndexWriter& index) {
@@ -141,13 +151,15 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
                                  objects,
                                  frame_grid,
                                  index.grid(variants)};
-  if (member_count != 0 || project.is_shard() ||
+  const bool has_provenance = !contents.provenance.empty();
+  if (member_count != 0 || has_provenance || project.is_shard() ||
       kb::ProjectId::from_label(project.label()) != project) {
     GridCells names(layout::Texts::count);
     for (const std::string& name : project.names) names.add({index.text(name)});
     cells.insert(cells.end(), {index.grid(names), project.shard, project.shard_count});
   }
-  if (member_count != 0) cells.push_back(members);
+  if (member_count != 0 || has_provenance) cells.push_back(members);
+  if (has_provenance) cells.push_back(write_provenance(contents.provenance, index));
   GridCells root(cells.size());
   root.add(cells);
   return index.grid(root);

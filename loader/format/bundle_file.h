@@ -23,6 +23,7 @@ class BundleFile {
   // As in Reader.
   std::string_view project() const { return reader_->project(); }
   ProjectId project_id() const { return reader_->project_id(); }
+  Provenance provenance() const { return reader_->provenance(); }
   uint64_t compression() const { return reader_->compression(); }
   uint64_t index_bytes() const { return reader_->index_bytes(); }
   std::vector<Target> targets() const { return reader_->targets(); }

@@ -100,6 +100,7 @@ void verify_table(const BundleFile& file, const Table& table) {
 void verify(const BundleFile& file) {
   file.verify_index();
   file.project_id();
+  file.provenance();
   require_ascending(file, file.targets(), "targets");
   require_ascending(file, file.op_names(), "ops");
   verify_names(file);

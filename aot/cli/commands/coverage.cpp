@@ -7,6 +7,7 @@
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/project_flags.h"
 #include "aot/report/answer.h"
+#include "aot/report/coverage_gate.h"
 #include "aot/report/coverage_page.h"
 #include "aot/report/output.h"
 #include "bundler/write/writer.h"
@@ -25,6 +26,7 @@ struct CoverageFlags {
   std::vector<std::string> ops;
   std::vector<std::string> shapes;
   std::optional<std::string> html;
+  std::optional<std::string> fail_under;
   bool json = false;
 };
 
@@ -77,7 +79,7 @@ Coverage measure_project(const CoverageFlags& flags, kb::Diagnostics& diagnostic
       [&](const kb::Target& target, const std::string& name) -> std::optional<uint64_t> {
         const auto object = plan.objects.find({target.arch, name});
         if (object == plan.objects.end() || object->second.job) return std::nullopt;
-        return fs::file_size(object->second.file.path);
+        return object->second.file.size();
       },
       diagnostics);
 }
@@ -180,6 +182,8 @@ void write_op(Json& json, const Coverage& coverage, const OpCoverage& op) {
 Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
   const std::string input = flags.project.manifest.value_or("");
   diagnostics.set_strict(flags.project.strict);
+  if (flags.fail_under && flags.shapes.empty()) throw kb::UsageError("--fail-under needs --shapes");
+  const double percent = parse_percent("--fail-under", flags.fail_under.value_or("0"));
   std::vector<std::string> inputs = flags.shapes;
   inputs.push_back(input);
   kb::guard_outputs({{flags.html.value_or(""), "page"}}, inputs);
@@ -204,7 +208,8 @@ Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
   } else if (!flags.html) {
     print_coverage(coverage, !flags.ops.empty());
   }
-  return Exit::done;
+  std::fflush(stdout);
+  return !flags.fail_under || reaches(coverage, percent, diagnostics) ? Exit::done : Exit::failed;
 }
 
 }  // namespace
@@ -216,6 +221,8 @@ Command coverage_command() {
       {"--op", &flags->ops, "Only this op; may be repeated", "OP"},
       {"--shapes", &flags->shapes, "Look up each line of this table of keys; may be repeated",
        "CSV"},
+      {"--fail-under", &flags->fail_under,
+       "Fail if, on any target, fewer of the shapes have a row of their own", "PERCENT"},
       {"--html", &flags->html, "Write the report as one web page", "FILE"},
       json_option(flags->json)};
   std::ranges::move(project_flags(flags->project), std::back_inserter(options));

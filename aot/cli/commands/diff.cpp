@@ -18,6 +18,7 @@ using bundler::Change;
 struct DiffFlags {
   std::string before;
   std::string after;
+  bool exit_code = false;
   bool json = false;
 };
 
@@ -55,22 +56,30 @@ void write_change(Json& json, const Change& change) {
   if (!change.name.empty()) write_text("name", change.name);
   write_text("before", change.before);
   write_text("after", change.after);
+  for (const auto& [key, side] : {std::pair("resources_before", &change.kernel_before),
+                                  {"resources_after", &change.kernel_after}}) {
+    if (!*side) continue;
+    json.attributeObject(key, [&, &kernel = **side] {
+      for (const auto& resource : bundler::kernel_resources)
+        json.attribute(resource.name, kernel.*resource.field);
+    });
+  }
 }
 
 Exit run_diff(const DiffFlags& flags) {
   const bundler::Contents before = bundler::read_contents(flags.before);
   const std::vector<Change> changes = bundler::diff(before, bundler::read_contents(flags.after));
-  if (!flags.json) {
-    print_changes(changes);
-    return Exit::done;
-  }
-  print_json([&](Json& json) {
-    json.object([&] {
-      json_objects(json, "changes", changes,
-                   [&](const auto& change) { write_change(json, change); });
+  if (flags.json) {
+    print_json([&](Json& json) {
+      json.object([&] {
+        json_objects(json, "changes", changes,
+                     [&](const auto& change) { write_change(json, change); });
+      });
     });
-  });
-  return Exit::done;
+  } else {
+    print_changes(changes);
+  }
+  return flags.exit_code && !changes.empty() ? Exit::failed : Exit::done;
 }
 
 }  // namespace
@@ -83,6 +92,7 @@ Command diff_command() {
       .examples = {"diff released.kbundle new.kbundle"},
       .options = {{.names = "OLD", .value = &flags->before, .help = "A bundle", .required = true},
                   {.names = "NEW", .value = &flags->after, .help = "Another", .required = true},
+                  {"--exit-code", &flags->exit_code, "Exit with 1 if they differ"},
                   json_option(flags->json)},
       .run = [flags](kb::Diagnostics&) { return run_diff(*flags); },
   };

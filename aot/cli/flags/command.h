@@ -38,4 +38,9 @@ struct Command {
 
 inline Option json_option(bool& json) { return {"--json", &json, "Print one JSON value"}; }
 
+inline Option python_option(std::string& python) {
+  return {"--python", &python, "The Python that has the installed names; by default python3",
+          "PATH"};
+}
+
 }  // namespace aot

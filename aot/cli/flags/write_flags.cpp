@@ -21,16 +21,39 @@ Option compression_option(WriteFlags& flags) {
           .choices = {"fast", "balanced", "smallest"}};
 }
 
+bundler::ResourceLimits WriteFlags::limits() const {
+  bundler::ResourceLimits limits;
+  if (max_spills && !(limits.spills = kb::parse_integer<uint64_t>(*max_spills))) {
+    throw kb::UsageError("--max-spills", kb::quote(*max_spills) + " is not a count, such as 0");
+  }
+  if (max_scratch)
+    limits.scratch_bytes = max_scratch == "0" ? 0 : kb::parse_size("--max-scratch", *max_scratch);
+  return limits;
+}
+
+std::vector<Option> limit_options(WriteFlags& flags) {
+  return {{"--max-spills", &flags.max_spills, "Fail if a kernel spills more registers", "N"},
+          {"--max-scratch", &flags.max_scratch,
+           "Fail if a kernel takes more scratch memory for each thread: 0, 256B, 1KiB", "SIZE"}};
+}
+
 std::vector<Option> write_flags(WriteFlags& flags) {
-  return {compression_option(flags),
-          {.names = "--max-size",
-           .value = &flags.max_size,
-           .help = "Fail, with a breakdown, if the bundle would be larger: 2.4MB, 2GiB",
-           .placeholder = "SIZE"}};
+  std::vector<Option> options = {
+      compression_option(flags),
+      {"--revision", &flags.revision, "The source's revision, for `list` to show", "TEXT"},
+      {"--max-size", &flags.max_size,
+       "Fail, with a breakdown, if the bundle would be larger: 2.4MB, 2GiB", "SIZE"}};
+  std::ranges::move(limit_options(flags), std::back_inserter(options));
+  return options;
 }
 
 SaveOptions WriteFlags::to_options(std::string path, unsigned threads) const {
-  SaveOptions options = {std::move(path), {}, size_cap(), kb::usable_threads(threads)};
+  constexpr size_t longest_revision = 256;
+  if (revision && (kb::trim(*revision).empty() || revision->size() > longest_revision)) {
+    throw kb::UsageError("--revision", fmt::format("give 1 to {} bytes of text", longest_revision));
+  }
+  SaveOptions options = {std::move(path), {},      size_cap(), kb::usable_threads(threads),
+                         limits(),        revision};
   for (const bundler::Compression setting : bundler::compressions) {
     if (compression == name_of(setting)) options.compression = setting;
   }

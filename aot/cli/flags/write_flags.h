@@ -9,15 +9,20 @@ namespace aot {
 struct WriteFlags {
   std::optional<std::string> compression;
   std::optional<std::string> max_size;
+  std::optional<std::string> max_spills;
+  std::optional<std::string> max_scratch;
+  std::optional<std::string> revision;
 
-  // Both throw a UsageError for a malformed size. Call them before any slow work.
+  // These throw a UsageError for a malformed value. Call them before any slow work.
   std::optional<uint64_t> size_cap() const;
+  bundler::ResourceLimits limits() const;
   SaveOptions to_options(std::string path, unsigned threads) const;
 };
 
 Option compression_option(WriteFlags& flags);
+std::vector<Option> limit_options(WriteFlags& flags);
 
-// That, and --max-size.
+// Those, --max-size and --revision.
 std::vector<Option> write_flags(WriteFlags& flags);
 
 // The flags of pack, prune and merge, whose output is a bundle that the user names.

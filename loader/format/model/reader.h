@@ -6,6 +6,7 @@
 
 #include "loader/format/model/objects.h"
 #include "loader/format/model/project_id.h"
+#include "loader/format/model/provenance.h"
 #include "loader/format/model/table.h"
 
 namespace kb {
@@ -21,6 +22,7 @@ class Reader {
 
   virtual std::string_view project() const = 0;  // the label of project_id()
   virtual ProjectId project_id() const = 0;
+  virtual Provenance provenance() const = 0;
   virtual uint64_t compression() const = 0;
   virtual uint64_t index_bytes() const = 0;  // the part of the file that holds tables and names
 

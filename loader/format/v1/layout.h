@@ -42,12 +42,14 @@ constexpr uint64_t grid_column_size = 9;
 constexpr uint64_t max_grid_columns = 1024;
 constexpr uint64_t max_equal_rows = 256;  // of a grid whose columns all have no width
 constexpr uint64_t max_hash_indexes = 256;
+constexpr uint64_t max_provenance_rows = 256;
 
 // The columns of each kind of grid. `count` is the least that it has.
 // clang-format off
 struct Root { enum : size_t { name, compression, targets, ops, target_ids, objects, frames, variants, count }; };
 struct RootProject { enum : size_t { names = Root::count, shard, shard_count, count }; };  // optional
 struct RootMembers { enum : size_t { members = RootProject::count, count }; };  // with has_members
+struct RootProvenance { enum : size_t { provenance = RootMembers::count, count }; };  // optional
 struct Targets { enum : size_t { arch, cu_count, count }; };
 struct TargetIds { enum : size_t { arch, sramecc, xnack, count }; };
 struct Objects { enum : size_t { kept_front, kept_back, middle, target_id, frame, is_listed, count }; };

@@ -1,5 +1,6 @@
 #include "loader/format/v1/reader.h"
 
+#include "loader/format/model/limits.h"
 #include "loader/format/v1/frame_reader.h"
 #include "loader/format/v1/object_directory.h"
 #include "loader/format/v1/op.h"
@@ -51,6 +52,23 @@ ProjectId read_project_id(const Index& index, const Grid& root) {
   return id;
 }
 
+Provenance read_provenance(const Index& index, const Grid& root) {
+  using layout::RootProvenance;
+  using layout::Settings;
+  Provenance provenance;
+  if (root.column_count() < RootProvenance::count) return provenance;
+  const Grid rows = root[0].grid(RootProvenance::provenance, Settings::count);
+  if (rows.size() > layout::max_provenance_rows) index.damaged("its provenance is too long");
+  for (const Grid::Row row : rows) {
+    const std::string_view name = row.text(Settings::name);
+    const std::string_view value = row.text(Settings::value);
+    if (std::max(name.size(), value.size()) > max_name_size)
+      index.damaged("its provenance is too long");
+    provenance.emplace(name, value);
+  }
+  return provenance;
+}
+
 class GridReader final : public Reader {
  public:
   GridReader(const std::string& name, Bytes bytes)
@@ -65,6 +83,7 @@ class GridReader final : public Reader {
 
   std::string_view project() const override { return root_[0].text(Root::name); }
   ProjectId project_id() const override { return read_project_id(index_, root_); }
+  Provenance provenance() const override { return read_provenance(index_, root_); }
   uint64_t compression() const override { return root_[0][Root::compression]; }
   uint64_t index_bytes() const override { return header_.file_size - header_.index_offset; }
 
