@@ -1,7 +1,8 @@
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../tuning/presets/*.toml
      ../kernels/*.toml ../kernels/*.h ../kernels/*.hip ../kernels/tables/*.csv cc/hip/*.hip
      tuner/bench/*.py
-     ../packaging/python/kbundle/warmup/*.py ../packaging/python/kbundle/_startup/*.py)
+     ../packaging/python/kbundle/warmup/*.py ../packaging/python/kbundle/_startup/*.py
+     ../packaging/python/kbundle/_installed.py ../packaging/python/kbundle/errors.py)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded.cpp

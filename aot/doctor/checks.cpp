@@ -9,6 +9,8 @@
 
 #include "aot/doctor/toolchain_check.h"
 #include "aot/plan/active_gpu.h"
+#include "aot/triage/replacements.h"
+#include "aot/triage/sources.h"
 #include "bundler/model/selection.h"
 #include "loader/lookup/bundle.h"
 #include "support/host/amounts.h"
@@ -255,25 +257,39 @@ void try_loading(kb::Bundle& bundle, const Host& host, std::vector<Finding>& fin
   }
 }
 
-std::unique_ptr<kb::Bundle> open_and_verify(const std::vector<std::string>& paths,
-                                            std::vector<Finding>& findings) {
+std::string cure_for_bundle(int status) {
+  if (status == KB_IO_ERROR) return "check the path";
+  if (status == KB_NOT_FOUND) return "do as that says, or give the server's Python as --python";
+  return status == KB_UNSUPPORTED_VERSION ? "upgrade aiter-aot and kbundle"
+                                          : "install or build it again";
+}
+
+std::optional<Sources> find_and_verify(const std::vector<std::string>& words,
+                                       const std::string& python, std::vector<Finding>& findings) {
   try {
-    auto bundle = std::make_unique<kb::Bundle>(paths);
+    Sources sources(words, python);
+    const std::unique_ptr<kb::Bundle> bundle = sources.open();
     for (const auto& file : bundle->path().files()) kb::verify(*file);
     findings.push_back({Level::ok, "bundle",
                         kb::printable(bundle->path().name()) + " is sound, and built for " +
                             kb::join(bundle->path().target_names(), ", ", kb::printable)});
-    return bundle;
+    return sources;
   } catch (const kb::Error& error) {
-    findings.push_back({Level::problem, "bundle", error.what(),
-                        error.status() == KB_IO_ERROR              ? "check the path"
-                        : error.status() == KB_UNSUPPORTED_VERSION ? "upgrade aiter-aot and kbundle"
-                                                                   : "install or build it again"});
-    return nullptr;
+    findings.push_back({Level::problem, "bundle", error.what(), cure_for_bundle(error.status())});
+    return std::nullopt;
   }
 }
 
+void check_overlays(const kb::SearchPath& path, std::vector<Finding>& findings) {
+  const std::vector<Replacement> replacements = find_replacements(path);
+  if (replacements.empty()) return;
+  findings.push_back({Level::warning, "overlay", kb::join(replacements, "\n", &Replacement::str),
+                      "if that is not meant, build the overlay from the release's source and "
+                      "compiler, or give its kernels new names"});
+}
+
 void check_bundle(kb::Bundle& bundle, const Host& host, std::vector<Finding>& findings) {
+  check_overlays(bundle.path(), findings);
   if (host.gpus.empty()) check_ops(bundle.path(), findings);
   std::set<std::pair<kb::TargetId, uint32_t>> seen;
   for (const kb::Gpu& gpu : host.gpus) {
@@ -288,6 +304,7 @@ void check_bundle(kb::Bundle& bundle, const Host& host, std::vector<Finding>& fi
 }  // namespace
 
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
+                                  const std::string& python,
                                   const std::optional<std::string>& compiler,
                                   const std::set<std::string>& arches,
                                   kb::Diagnostics& diagnostics) {
@@ -302,7 +319,8 @@ std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
       check_toolchains(compiler, tried, is_asked ? Level::problem : Level::warning, diagnostics);
   std::ranges::move(on_runtime, std::back_inserter(findings));
   if (bundles.empty()) return findings;
-  if (const auto bundle = open_and_verify(bundles, findings)) check_bundle(*bundle, host, findings);
+  if (const auto sources = find_and_verify(bundles, python, findings))
+    check_bundle(*sources->open(), host, findings);
   return findings;
 }
 

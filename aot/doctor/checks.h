@@ -11,9 +11,10 @@
 
 namespace aot {
 
-// `bundles` is one search path, and may be empty. With no `arches` to compile for, those of the
-// host's GPUs are tried.
+// `bundles` and `python` are as for Sources, and there may be no bundle. With no `arches` to
+// compile for, those of the host's GPUs are tried.
 std::vector<Finding> examine_host(const std::vector<std::string>& bundles,
+                                  const std::string& python,
                                   const std::optional<std::string>& compiler,
                                   const std::set<std::string>& arches,
                                   kb::Diagnostics& diagnostics);

@@ -49,7 +49,8 @@ Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, ui
                               std::string(record.object),
                               {record.settings.begin(), record.settings.end()},
                               {record.unit_objects.begin(), record.unit_objects.end()},
-                              object ? object->target.arch : table.target().arch});
+                              object ? object->target.arch : table.target().arch,
+                              std::string(record.symbol)});
   }
   return answer;
 }

@@ -18,11 +18,14 @@ struct Answer {
     Pairs settings;
     std::vector<std::string> unit_objects;
     std::string arch;  // of the object that the GPU would load, or else of the table
+    std::string symbol;
+    std::string bundle;  // of several, the one that its code comes from
   };
 
   kb_match match = KB_MATCH_NONE;
   kb::Target target;
   kb::Target tuned_for;
+  std::string bundle;  // of several, the one that the row comes from
   Pairs cells;
   std::vector<Kernel> kernels;
 

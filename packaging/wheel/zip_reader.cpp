@@ -86,6 +86,8 @@ class ZipReader {
     unzGoToNextFile(zip_.get());
   }
 
+  void skip() { unzGoToNextFile(zip_.get()); }
+
  private:
   kb::Error error(std::string_view name, std::string_view fault) const {
     return {path_, fmt::format("the member {} {}", kb::quote(name), fault)};
@@ -101,12 +103,18 @@ class ZipReader {
 }  // namespace
 
 std::vector<ZipMember> unzip(const std::string& zip, const std::filesystem::path& folder,
-                             const std::function<void(uint64_t, uint64_t)>& progress) {
+                             const std::function<void(uint64_t, uint64_t)>& progress,
+                             std::string_view suffix) {
   ZipReader reader(zip);
-  std::vector<ZipMember> members = reader.list();
-  for (ZipMember& member : members) {
-    member.path = folder / std::to_string(&member - members.data());
+  std::vector<ZipMember> members;
+  for (ZipMember& member : reader.list()) {
+    if (!member.name.ends_with(suffix)) {
+      reader.skip();
+      continue;
+    }
+    member.path = folder / std::to_string(members.size());
     reader.extract(member, progress);
+    members.push_back(std::move(member));
   }
   return members;
 }

@@ -21,8 +21,10 @@ struct ZipMember {
 };
 
 // Unpacks each member into a file in `folder` that is named by its number, so that no name in the
-// zip is ever used as a path. Throws an Error at `zip`.
+// zip is ever used as a path. Throws an Error at `zip`. With a `suffix`, only the members whose
+// names end in it.
 std::vector<ZipMember> unzip(const std::string& zip, const std::filesystem::path& folder,
-                             const std::function<void(uint64_t done, uint64_t total)>& progress);
+                             const std::function<void(uint64_t done, uint64_t total)>& progress,
+                             std::string_view suffix = "");
 
 }  // namespace packaging

@@ -17,6 +17,7 @@ struct DoctorFlags {
   std::vector<std::string> paths;
   std::optional<std::string> compiler;
   std::optional<std::string> targets;
+  std::string python = "python3";
   bool json = false;
 };
 
@@ -48,8 +49,8 @@ std::set<std::string> requested_arches(const DoctorFlags& flags, kb::Diagnostics
 }
 
 Exit run_doctor(const DoctorFlags& flags, kb::Diagnostics& diagnostics) {
-  const std::vector<Finding> findings =
-      examine_host(flags.paths, flags.compiler, requested_arches(flags, diagnostics), diagnostics);
+  const std::vector<Finding> findings = examine_host(
+      flags.paths, flags.python, flags.compiler, requested_arches(flags, diagnostics), diagnostics);
   if (flags.json) {
     print_json([&](Json& json) {
       json.object([&] {
@@ -77,7 +78,9 @@ Command doctor_command() {
       .summary = "Check the toolchain, the GPU runtime, the devices, and that a bundle serves them",
       .examples = {"doctor", "doctor --targets \"gfx942;gfx950\"", "doctor builtin.kbundle",
                    "doctor overlay.kbundle base.kbundle --json"},
-      .options = {{"FILE", &flags->paths, "The bundle, or several as one search path"},
+      .options = {{"FILE", &flags->paths,
+                   "A bundle, a wheel or an installed name; or several, the overlay first"},
+                  python_option(flags->python),
                   {"--compiler", &flags->compiler, "The compiler to check", "PATH"},
                   {"--targets", &flags->targets,
                    "The arches to compile for; by default those of a build", "T"},

@@ -4,6 +4,8 @@
 
 #include "aot/cli/commands/commands.h"
 #include "aot/report/output.h"
+#include "aot/triage/replacements.h"
+#include "aot/triage/sources.h"
 #include "bundler/edit/summary.h"
 #include "support/host/amounts.h"
 #include "support/host/limits.h"
@@ -16,7 +18,8 @@ using bundler::Summary;
 using Lines = std::vector<std::vector<std::string>>;
 
 struct ListFlags {
-  std::string path;
+  std::vector<std::string> sources;
+  std::string python = "python3";
   bool kernels = false;
   bool json = false;
 };
@@ -53,6 +56,8 @@ void print_overview(const kb::BundleFile& file, const Summary& summary) {
       "{}: {}{}, of which {} are tables and names; {} compression\n", kb::printable(file.path()),
       tables.project.names.empty() ? "" : "project " + kb::quote(tables.project.label()) + ", ",
       kb::show_bytes(file.size()), kb::show_bytes(file.index_bytes()), name_of(tables.compression));
+  for (const auto& [name, value] : tables.provenance)
+    fmt::print("{}\n", kb::printable(fmt::format("{} {}", name == "hip" ? "HIP" : name, value)));
 
   Lines targets = {{"target", "rows", "objects", "size", "stored"}};
   for (const auto& [target, amount] : summary.by_target) {
@@ -138,6 +143,13 @@ void write_summary(Json& json, const kb::BundleFile& file, const Summary& summar
   json.attribute("project", json_text(tables.project.label()));
   json.attribute("format_version", file.version());
   json.attribute("compression", std::string(name_of(tables.compression)));
+  for (const auto& [key, wanted] : {std::pair("hip_versions", "hip"), {"revisions", "revision"}}) {
+    json.attributeArray(key, [&, wanted = wanted] {
+      for (const auto& [name, value] : tables.provenance) {
+        if (name == wanted) json.value(json_text(value));
+      }
+    });
+  }
   json.attribute("bytes", file.size());
   json.attribute("index_bytes", file.index_bytes());
   json_objects(json, "targets", summary.by_target, [&](const auto& entry) {
@@ -161,15 +173,43 @@ void write_summary(Json& json, const kb::BundleFile& file, const Summary& summar
                [&](const auto& member) { write_file(json, member); });
 }
 
-Exit run_list(const ListFlags& flags) {
-  const kb::BundleFile file(flags.path);
-  const Summary summary = bundler::summarize(file, kb::usable_threads(0));
+void write_replacement(Json& json, const Replacement& replacement) {
+  json.attribute("overlay", json_text(replacement.overlay));
+  json.attribute("base", json_text(replacement.base));
+  json.attribute("op", json_text(replacement.op));
+  json.attribute("target", json_text(replacement.target.str()));
+  json.attribute("kernel", json_text(replacement.kernel));
+  json.attribute("rows", replacement.rows);
+  json.attribute("is_default", replacement.is_default);
+}
+
+Exit run_list(const ListFlags& flags, kb::Diagnostics& diagnostics) {
+  const Sources sources(flags.sources, flags.python);
+  const std::unique_ptr<kb::Bundle> bundle = sources.open();
+  const auto& files = bundle->path().files();
+  const auto summary_of = [](const auto& file) {
+    return bundler::summarize(*file, kb::usable_threads(0));
+  };
+  const std::vector<Replacement> replacements = find_replacements(bundle->path());
+  for (const Replacement& replacement : replacements) diagnostics.warning("", replacement.str());
   if (flags.json) {
-    print_json([&](Json& json) { json.object([&] { write_summary(json, file, summary); }); });
+    print_json([&](Json& json) {
+      const auto write = [&](const auto& file) { write_summary(json, *file, summary_of(file)); };
+      json.object([&] {
+        if (files.size() == 1) return write(files.front());
+        json_objects(json, "bundles", files, write);
+        json_objects(json, "replacements", replacements,
+                     [&](const auto& replacement) { write_replacement(json, replacement); });
+      });
+    });
     return Exit::done;
   }
-  print_overview(file, summary);
-  if (flags.kernels) print_kernels(summary);
+  for (const auto& file : files) {
+    const Summary summary = summary_of(file);
+    if (file != files.front()) fmt::print("\n");
+    print_overview(*file, summary);
+    if (flags.kernels) print_kernels(summary);
+  }
   return Exit::done;
 }
 
@@ -181,10 +221,14 @@ Command list_command() {
       .name = "list",
       .summary = "Show a bundle's targets, ops, sizes, toolchains and kernels",
       .examples = {"list builtin.kbundle", "list builtin.kbundle --kernels"},
-      .options = {{.names = "FILE", .value = &flags->path, .help = "The bundle", .required = true},
+      .options = {{.names = "FILE",
+                   .value = &flags->sources,
+                   .help = "A bundle, a wheel or an installed name; or several, the overlay first",
+                   .required = true},
+                  python_option(flags->python),
                   {"--kernels", &flags->kernels, "Add each kernel's registers, LDS and spills"},
                   json_option(flags->json)},
-      .run = [flags](kb::Diagnostics&) { return run_list(*flags); },
+      .run = [flags](kb::Diagnostics& diagnostics) { return run_list(*flags, diagnostics); },
   };
 }
 
