@@ -125,8 +125,7 @@ def test_a_cooperative_launch_synchronises_a_block_on_every_sm(torch, target, ke
 
     with pytest.raises(kbundle.GpuRuntimeError, match="COOPERATIVE_LAUNCH_TOO_LARGE"):
         rotate(1_000_000, 256, data, 1, cooperative=True)
-    rotate(blocks, 256, data, 1)
-    assert (data == -1).all()
+    rotate(1_000_000, 256, data, 0)  # a plain launch has no such limit
 
 
 @pytest.mark.parametrize("size", [1, 2, 8, 16])

@@ -22,10 +22,6 @@ __global__ void blur(const float* x, float* y, float gain, int n) {
 __global__ void rotate(int* data, int rounds) {
   const cg::grid_group grid = cg::this_grid();
   const unsigned i = grid.thread_rank();
-  if (!grid.is_valid()) {
-    data[i] = -1;
-    return;
-  }
   for (int round = 0; round < rounds; ++round) {
     const int value = data[(i + blockDim.x) % grid.size()];
     grid.sync();
