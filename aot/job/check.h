@@ -13,6 +13,9 @@ namespace aot {
 // for each of some xnack and sramecc settings.
 JobCode check_object(const Job& job, std::string bytes);
 
+// Throws if a setting that the loader reads is one that it would pass over.
+void check_settings(const std::map<std::string, std::string>& settings);
+
 // The symbols of the C++ functions of that name, whatever their template arguments and parameters.
 std::vector<std::string> kernels_named(const std::string& name, std::vector<std::string> symbols);
 

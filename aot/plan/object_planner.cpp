@@ -68,10 +68,12 @@ std::vector<PrebuiltFile> ObjectPlanner::find_prebuilt(ResolvedKernel& resolved,
 }
 
 void ObjectPlanner::add_settings(ResolvedKernel& resolved) {
-  if (resolved.settings_from.glob.empty()) return;
-  const SettingsTables::Settings& found =
-      settings_.of(resolved.settings_from, resolved.kernel.name);
-  resolved.kernel.settings.insert(found.begin(), found.end());
+  if (!resolved.settings_from.glob.empty()) {
+    const SettingsTables::Settings& found =
+        settings_.of(resolved.settings_from, resolved.kernel.name);
+    resolved.kernel.settings.insert(found.begin(), found.end());
+  }
+  check_settings(resolved.kernel.settings);
 }
 
 size_t ObjectPlanner::add_job(const Job& job, const std::function<void(Job&)>& locate) {

@@ -18,7 +18,8 @@ namespace {
 constexpr std::string_view package = "packaging/python/kbundle";
 constexpr const char* lacks_a_module =
     "import importlib.util, sys\n"
-    "sys.exit(', '.join(name for name in sys.argv[1:] if not importlib.util.find_spec(name)) or 0)";
+    "tops = (name.partition('.')[0] for name in sys.argv[1:])\n"
+    "sys.exit(', '.join(name for name in tops if not importlib.util.find_spec(name)) or 0)";
 
 // Those that choose a Python's packages, or what a JIT makes of a kernel.
 std::set<std::string> variables_that_matter() {
