@@ -8,6 +8,7 @@
 #include "support/text.h"
 #include "tuning/csv/cells.h"
 #include "tuning/csv/csv.h"
+#include "tuning/tables/row_target.h"
 
 namespace aot {
 namespace {
@@ -164,13 +165,32 @@ std::vector<Served> serve(kb::Bundle& bundle, const std::string& op,
   return served;
 }
 
-void add_shapes_of_op(OpCoverage& op, std::span<const Served> served, const tuning::Csv& csv,
-                      kb::Diagnostics& diagnostics) {
+// An empty arch or a count of 0 stands for any.
+kb::Target target_of(const tuning::Csv& csv, const tuning::Csv::Record& record) {
+  const auto cell = [&](const char* column) {
+    const std::optional<size_t> position = csv.find_column(column);
+    return position ? csv.cells(record)[*position] : "";
+  };
+  kb::Target target;
+  if (tuning::names_arch(cell("gfx"))) target.arch = tuning::arch_of_row(cell("gfx"), 0, {.gfx_column = "gfx"});
+  if (tuning::is_missing(cell("cu_num"))) return target;
+  const int64_t count =
+      std::get<int64_t>(tuning::CellReader().key(cell("cu_num"), "cu_num", kb::ColumnType::integer));
+  if (count < 0 || count > UINT16_MAX) throw kb::Error("cu_num is not a count of CUs");
+  target.cu_count = count;
+  return target;
+}
+
+void add_shapes_of_op(OpCoverage& op, const Coverage& coverage, kb::Bundle& bundle,
+                      const tuning::Csv& csv, kb::Diagnostics& diagnostics) {
+  const std::vector<Served> served = serve(bundle, op.name, coverage.targets);
+  std::map<kb::Target, Served> named;
   const tuning::CellReader reader(csv, {});
   for (const tuning::Csv::Record& record : csv.records()) {
     CoveredShape shape = {csv.place(record.line)};
     Key key;
     try {
+      if (coverage.reads_targets) shape.target = target_of(csv, record);
       for (const kb::KeyColumn& column : op.schema.key) {
         const std::string_view cell = csv.cells(record)[*csv.find_column(column.name)];
         if (cell.empty()) throw kb::Error(fmt::format("the key column {} is empty", column.name));
@@ -186,6 +206,9 @@ void add_shapes_of_op(OpCoverage& op, std::span<const Served> served, const tuni
       continue;
     }
     for (const Served& target : served) shape.matches.push_back(target.match(key));
+    if (!shape.target.arch.empty() && shape.target.cu_count != 0) {
+      shape.own_match = named.try_emplace(shape.target, bundle, op.name, shape.target).first->second.match(key);
+    }
     op.shapes.push_back(std::move(shape));
   }
 }
@@ -241,7 +264,7 @@ void add_shapes(Coverage& coverage, kb::Bundle& bundle, const std::string& path,
     try {
       const tuning::Csv csv(bytes, path, columns, diagnostics);
       csv.warn_of_shifted_cells(diagnostics);
-      add_shapes_of_op(op, serve(bundle, op.name, coverage.targets), csv, diagnostics);
+      add_shapes_of_op(op, coverage, bundle, csv, diagnostics);
       fits_an_op = true;
     } catch (const kb::Error& error) {
       if (error.status() != KB_INVALID_ARGUMENT) throw;

@@ -38,6 +38,9 @@ struct CoveredShape {
   std::string place;
   kb::ShownKey key;
   std::vector<kb_match> matches;  // one for each target
+  // With `reads_targets`: what its line names, and if that is a whole target, the match there.
+  kb::Target target;
+  kb_match own_match = KB_MATCH_NONE;
 };
 
 struct OpCoverage {
@@ -55,6 +58,7 @@ struct Coverage {
   std::string project;
   std::vector<kb::Target> targets;
   std::vector<OpCoverage> ops;
+  bool reads_targets = false;  // from the gfx and cu_num of shapes
 };
 
 // What a shape can come to, since coverage never borrows.

@@ -17,6 +17,10 @@ constexpr size_t most_shown = 20;
 
 uint64_t spills_of(const KernelInfo& kernel) { return kernel.vgpr_spills + kernel.sgpr_spills; }
 
+uint64_t scratch_of(const KernelInfo& kernel) {
+  return kernel.has_dynamic_stack ? UINT64_MAX : kernel.scratch_bytes;
+}
+
 std::string describe(const ResourceLimits& limits) {
   std::vector<std::string> flags;
   if (limits.spills) flags.push_back(fmt::format("--max-spills {}", *limits.spills));
@@ -45,20 +49,21 @@ void check_resources(const Contents& contents, const ResourceLimits& limits, uns
   for (size_t i = 0; i < kernels.size(); ++i) {
     for (const KernelInfo& kernel : kernels[i]) {
       if (spills_of(kernel) > limits.spills.value_or(UINT64_MAX) ||
-          kernel.scratch_bytes > limits.scratch_bytes.value_or(UINT64_MAX)) {
+          scratch_of(kernel) > limits.scratch_bytes.value_or(UINT64_MAX)) {
         over.emplace_back(&contents.objects[i], &kernel);
       }
     }
   }
   if (over.empty()) return;
   std::ranges::stable_sort(over, std::greater(), [](const auto& entry) {
-    return std::pair(entry.second->scratch_bytes, spills_of(*entry.second));
+    return std::pair(scratch_of(*entry.second), spills_of(*entry.second));
   });
   std::string text =
       fmt::format("{} over {}:", kb::counted(over.size(), "kernel"), describe(limits));
   for (const auto& [object, kernel] : std::span(over).first(std::min(over.size(), most_shown))) {
     text += fmt::format("\n  {} and {} bytes of scratch: {} in {} for {}",
-                        kb::counted(spills_of(*kernel), "spill"), kernel->scratch_bytes,
+                        kb::counted(spills_of(*kernel), "spill"), 
+kernel->has_dynamic_stack ? "any number of" : std::to_string(kernel->scratch_bytes),
                         kb::quote(kernel->symbol), kb::quote(object->name), object->target.str());
   }
   if (over.size() > most_shown) text += fmt::format("\n  and {} more", over.size() - most_shown);

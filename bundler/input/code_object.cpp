@@ -113,6 +113,7 @@ void read_resources(kb::MessagePack& entry, Kernels& kernels) {
   std::string_view descriptor;
   entry.for_each_entry([&](std::string_view key) {
     if (key == ".symbol") descriptor = entry.text();
+    if (key == ".uses_dynamic_stack") kernel.has_dynamic_stack = entry.is_true();
     const size_t resource = std::ranges::find(resource_keys, key) - resource_keys.begin();
     if (resource < resource_keys.size()) kernel.*kernel_resources[resource].field = entry.number();
   });

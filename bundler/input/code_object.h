@@ -21,6 +21,7 @@ struct KernelInfo {
   uint64_t scratch_bytes = 0;
   uint64_t vgpr_spills = 0;
   uint64_t sgpr_spills = 0;
+  bool has_dynamic_stack = false;  // by recursion or alloca, on top of `scratch_bytes`
 };
 
 struct KernelResource {

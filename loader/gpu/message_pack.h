@@ -16,6 +16,7 @@ class MessagePack {
   explicit MessagePack(Bytes bytes) : rest_(bytes) {}
 
   uint64_t number() { return next(Kind::number).size; }
+  bool is_true() { return rest_.starts_with('\xc3'); }  // it does not take the value
   std::string_view text() { return take(next(Kind::text).size); }
 
   // `visit` reads each element.

@@ -38,6 +38,7 @@ Coverage measure(const CoverageFlags& flags, kb::Bundle& bundle,
   Coverage coverage =
       measure_coverage(bundle, flags.ops.empty() ? std::vector(all.begin(), all.end()) : flags.ops,
                        {targets.begin(), targets.end()}, size_of);
+  coverage.reads_targets = flags.fail_under.has_value();
   for (const std::string& path : flags.shapes) add_shapes(coverage, bundle, path, diagnostics);
   diagnostics.checkpoint();
   return coverage;
@@ -209,7 +210,8 @@ Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
     print_coverage(coverage, !flags.ops.empty());
   }
   std::fflush(stdout);
-  return !flags.fail_under || reaches(coverage, percent, diagnostics) ? Exit::done : Exit::failed;
+  const bool passes = !flags.fail_under || reaches(coverage, percent, !flags.project.targets, diagnostics);
+  return passes ? Exit::done : Exit::failed;
 }
 
 }  // namespace

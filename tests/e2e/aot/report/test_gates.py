@@ -54,6 +54,13 @@ __global__ void k(int* out) { volatile int stack[64]; stack[out[0]] = 1; out[1] 
     assert aot.read("demo.kbundle") == old
 
 
+def test_a_stack_with_no_bound_breaks_any_limit(aot):
+    aot.write("k.co", code_object("gfx942", "k", uses_dynamic_stack="true"))
+    done = aot("pack", "k.co", "-o", "out", "--max-scratch", "1GB", status=1)
+    assert "any number of bytes of scratch: 'k'" in done.stderr
+    aot("pack", "k.co", "-o", "out", "--max-spills", 0)
+
+
 @needs_cuda
 def test_a_limit_that_a_cubin_could_never_break_is_refused(aot):
     aot.write("k.cubin", cubin("sm_90", "k"))
@@ -83,12 +90,32 @@ def covered(aot):
 def test_each_target_must_reach_the_coverage(covered, percent, failing):
     done = covered("--shapes", "shapes.csv", "--fail-under", percent, status=min(failing, 1))
     errors = [
-        f"aiter-aot: error: on {target}, {own} of 3 shapes have a row of their own, "
+        f"aiter-aot: error: in gemm on {target}, {own} of 3 shapes have a row of their own, "
         f"which is under {percent.rstrip('%')}%"
         for target, own in (("gfx942:304", 2), ("gfx950:256", 1))
     ]
     assert done.stderr.splitlines() == errors[2 - failing :]
     assert "all that are default" in done.stdout
+
+
+def test_a_miss_counts_once_and_on_its_own_target(aot, covered):
+    gate = "--shapes", "misses.csv", "--fail-under", 100
+    tuned = "gfx,cu_num,M,N,K,count\ngfx942,304,16,1,1,5\ngfx950,256,7,1,1,1\n"
+    aot.write("misses.csv", tuned)
+    covered(*gate)
+    aot.write("misses.csv", tuned + "gfx942,80,16,1,1,9\n" * 2)
+    assert "in gemm on gfx942:80, 0 of 1 shape " in covered(*gate, status=1).stderr
+    covered(*gate, "--targets", "gfx942,gfx950")
+    aot.write("misses.csv", tuned + "Total,,23,2,2,6\n")
+    assert covered(*gate, status=1).stderr.startswith("misses.csv:4: error: ")
+
+
+def test_one_ops_rows_do_not_make_up_for_anothers(aot):
+    other = '[[op]]\nname = "any"\nmatrix = { M = [1, 2] }\n[[op.provider]]\nexternal = true\n'
+    small_bundle(aot, "demo.kbundle", "gfx942", "gfx942,304,1,1,1,a\n", top=other)
+    aot.write("shapes.csv", "M,N,K\n1,1,1\n2,1,1\n")
+    done = aot("coverage", "demo.kbundle", "--shapes", "shapes.csv", "--fail-under", 75, status=1)
+    assert "in gemm on gfx942:304, 1 of 2 shapes" in done.stderr
 
 
 def test_a_coverage_gate_cannot_pass_for_lack_of_input(aot, covered):
