@@ -204,7 +204,10 @@ void PrebuiltFiles::add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file,
     kernel.files.push_back(file);
     return;
   }
-  if (file.path == kernel.files.front().path && is_one_definition(kernel.symbol)) return;
+  if (file.embedded && is_one_definition(kernel.symbol) &&
+      std::filesystem::equivalent(file.path, kernel.files.front().path)) {
+    return;
+  }
   // Files for one kind of chip, that no GPU would have to choose between, are builds of one object.
   const auto chip_of = [&](const PrebuiltFile& of) {
     return without_chip_folder(of.name, arch) == of.name ? "" : kb::name_of(kb::folder_of(of.name));

@@ -26,7 +26,7 @@ constexpr std::string_view reserved_words =
     "thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
     "volatile wchar_t while xor xor_eq "
     // Macros that nearly every program has
-    "EOF NULL alloca assert errno linux offsetof stderr stdin stdout unix "
+    "BUFSIZ EOF NULL alloca assert errno linux offsetof stderr stdin stdout unix "
     // Python
     "False None True as assert async await def del elif except finally from global import in is "
     "lambda nonlocal pass raise with yield "

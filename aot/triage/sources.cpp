@@ -22,15 +22,22 @@ name, folder = sys.argv[1:]
 sys.path.append(folder)
 from kbundle_finder import _installed, errors
 try:
-    paths = _installed.find(name, None)[0]
+    paths, absent = _installed.find(name, None)
 except errors.Error as error:
-    sys.exit(str(error))
-with open(folder + "/paths", "wb") as file:
-    file.write(b"\0".join(map(os.fsencode, paths)))
+    is_unknown = isinstance(error, errors.NotFoundError)
+    sys.exit(f"there is no such file, and for {sys.executable}, " * is_unknown + str(error))
+for kind, texts in {"paths": paths, "absent": absent.values()}.items():
+    with open(f"{folder}/{kind}", "wb") as file:
+        file.write(b"".join(os.fsencode(text) + b"\0" for text in texts))
 )";
 
+struct Installed {
+  std::vector<std::string> files;
+  std::vector<std::string> absent_wheels;
+};
+
 // By the very code of kbundle.open, of which this program carries a copy.
-std::vector<std::string> installed_files(const std::string& name, const std::string& python) {
+Installed look_for(const std::string& name, const std::string& python) {
   const auto folder = kb::TemporaryFolder::in_system_folder();
   for (const std::string file : {"_installed.py", "errors.py"}) {
     kb::write_file(folder.path() + "/kbundle_finder/" + file,
@@ -44,14 +51,16 @@ std::vector<std::string> installed_files(const std::string& name, const std::str
   }
   const kb::ProcessResult result = kb::Runner(".", std::chrono::minutes(1))
                                        .run({*program, "-c", find_installed, name, folder.path()});
-  if (!result.ok()) {
-    throw kb::Error(KB_NOT_FOUND, name,
-                    fmt::format("there is no such file, and for {}, {}", kb::printable(*program),
-                                kb::printable(kb::trim(result.output))));
-  }
-  const std::string paths = kb::read_file(folder.path() + "/paths").value_or("");
-  const std::vector<std::string_view> pieces = kb::split(paths, {"\0", 1});
-  return {pieces.begin(), pieces.end()};
+  const auto read_list = [&](const char* name) {
+    const std::string text = kb::read_file(folder.path() + name).value_or("");
+    const std::vector<std::string_view> pieces = kb::split(text, {"\0", 1});
+    return std::vector<std::string>(pieces.begin(), pieces.end() - 1);
+  };
+  Installed installed = {read_list("/paths"), read_list("/absent")};
+  if (result.ok() && !installed.files.empty()) return installed;
+  const std::string_view output = kb::trim(result.output);
+  throw kb::Error(KB_NOT_FOUND, name,
+                  output.empty() ? kb::quote(*program) + " gave no answer" : kb::printable(output));
 }
 
 }  // namespace
@@ -66,7 +75,9 @@ bool is_installed_name(const std::string& word) {
 Sources::Sources(const std::vector<std::string>& words, const std::string& python) {
   for (const std::string& word : words) {
     if (is_installed_name(word)) {
-      for (const std::string& path : installed_files(word, python)) add(path, path);
+      const Installed installed = look_for(word, python);
+      for (const std::string& path : installed.files) add(path, path);
+      std::ranges::copy(installed.absent_wheels, std::back_inserter(absent_wheels_));
     } else if (word.ends_with(".whl") && kb::is_file(word)) {
       add_wheel(word);
     } else {
@@ -76,6 +87,13 @@ Sources::Sources(const std::vector<std::string>& words, const std::string& pytho
   if (!files_.empty()) return;
   throw kb::Error(kb::join(words, ", "),
                   "there is no bundle in it; of a split release, name the wheels of the arches");
+}
+
+std::string Sources::cure_for(const std::string& arch) const {
+  const std::string ending = "-" + kb::replaced(std::string(kb::plain_arch(arch)), "_", "-") + "==";
+  const auto wheel = std::ranges::find_if(
+      absent_wheels_, [&](const std::string& each) { return kb::mentions(each, ending); });
+  return wheel == absent_wheels_.end() ? "" : "pip install " + kb::printable(*wheel);
 }
 
 void Sources::add(std::string name, const std::string& path) {

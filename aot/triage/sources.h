@@ -19,6 +19,9 @@ class Sources {
 
   size_t size() const { return files_.size(); }
 
+  // The command that installs the arch's wheel. Empty unless there is one, and it is absent.
+  std::string cure_for(const std::string& arch) const;
+
   // What these give must not outlive the sources.
   std::unique_ptr<kb::Bundle> open() const { return open(0, size()); }
   std::unique_ptr<kb::Bundle> open(size_t first, size_t count) const;
@@ -28,6 +31,7 @@ class Sources {
   void add_wheel(const std::string& path);
 
   std::vector<std::pair<std::string, std::unique_ptr<kb::MappedFile>>> files_;
+  std::vector<std::string> absent_wheels_;  // as requirements
 };
 
 }  // namespace aot

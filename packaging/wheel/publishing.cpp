@@ -71,10 +71,14 @@ void Publishing::add_url(const std::string& text) {
 }
 
 void Publishing::add_requirement(const std::string& requirement) {
-  const std::string pattern =
-      fmt::format(R"( *{0} *(?:\[ *{0}(?: *, *{0})* *\] *)?(?:{1}(?:,{1})*)?(?:;[ -~]+)?)",
-                  "[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?",
-                  " *(?:[<>]=?|[=!~]=|===) *v?[0-9][A-Za-z0-9.*+!_-]* *");
+  const std::string version = "v?[0-9]+(?:![0-9]+)?";
+  const std::string rest = "(?:[._-]?[A-Za-z0-9]+)*";
+  const std::string bound = fmt::format(
+      R"( *(?:[<>]=? *{0}{1}|~= *{0}\.[0-9]{1}|[=!]= *{0}{1}(?:\.\*|\+[A-Za-z0-9.]+)?) *)", version, rest);
+  const std::string test = R"([( ]*[a-z_]+ *(?:[<>]=?|[=!~]=| in| not in) *(?:'[ -&(-~]*'|"[ !#-~]*")[) ]*)";
+  const std::string pattern = fmt::format(
+      R"( *{0} *(?:\[ *{0}(?: *, *{0})* *\] *)?(?:{1}(?:,{1})*)?(?:;{2}(?:(?:and|or) {2})*)?)",
+      "[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?", bound, test);
   if (!matches(requirement, pattern)) {
     throw kb::Error(kb::quote(requirement) +
                     " is not a requirement, such as kbundle or \"torch>=2.4\"");

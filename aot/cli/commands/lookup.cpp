@@ -183,7 +183,8 @@ Exit lookup(LookupFlags flags, kb::Diagnostics& diagnostics) {
   }
   if (answer.match == KB_MATCH_NONE || answer.match == KB_MATCH_DEFAULT) {
     std::fflush(stdout);
-    diagnostics.note(answer.explanation +
+    const std::string cure = sources.cure_for(gpu.id.arch);
+    diagnostics.note(answer.explanation + (cure.empty() ? "" : "; " + cure) +
                      (answer.held_by.empty() ? "" : "; --fallback nearest would borrow it"));
   }
   return answer.match == KB_MATCH_NONE ? Exit::not_found : Exit::done;

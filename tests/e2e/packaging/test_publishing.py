@@ -81,7 +81,10 @@ def test_only_a_bundle_with_members_requires_a_loader_by_itself(aot, demo):
             2,
             "two URLs have the label",
         ),
-        (["--requires", "torch 2.4"], 2, "is not a requirement"),
+        *(
+            (["--requires", f"torch{wrong}"], 2, "is not a requirement")
+            for wrong in (" 2.4", ">=2.*", "~=2", "; garbage")
+        ),
         (["--requires", "a; os_name == 'posix'\nName: x"], 2, "is not a requirement"),
         (["--license-file", "absent"], 1, "No such file"),
         (["--license-file", "latin"], 1, "must be UTF-8"),

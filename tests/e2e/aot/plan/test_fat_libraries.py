@@ -75,6 +75,13 @@ def test_a_private_kernel_of_two_sources_is_not_guessed(aot, built, kernel):
     assert lookup(aot, "gfx942", M=0, N=1, K=1)["kernels"][0]["object"] == "gemm/2.o"
 
 
+def test_a_link_to_the_library_is_no_rival(aot, built):
+    for name in "libk.so", "libk.so.1":
+        (aot.folder / name).symlink_to(built / "libk.so")
+    build(aot, PROVIDER % "libk.so*", "gemm_64_int", "gemm_2_float")
+    assert len(aot.json("list", "demo.kbundle")["objects"]) == 2
+
+
 def test_what_the_library_lacks_is_an_error_at_the_row(aot, built):
     provider = PROVIDER % (built / "libk.so")
     assert "there is no instance" in build(aot, provider, "gemm_7_float", status=1).stderr

@@ -61,6 +61,12 @@ def test_an_installed_name_is_found_as_a_server_finds_it(aot, release):
         "no installed wheel has a bundle 'other'; the bundles are: demo-kernels\n"
     )
 
+    venv.pip("uninstall", "--yes", "demo-kernels-gfx942")
+    cure = "pip install demo-kernels-gfx942==1\n"
+    assert f"cure: {cure}" in aot("doctor", "demo-kernels", env=env, status=1).stdout
+    ask = "lookup", "demo-kernels", "--op", "gemm", "M=1", "N=1", "K=1"
+    assert aot(*ask, env=env, status=3).stderr.endswith(cure)
+
     aot.write("demo-kernels", aot.read("base.kbundle"))
     assert aot.json("list", "demo-kernels", env=env)["path"] == "demo-kernels"
 
