@@ -51,8 +51,8 @@ Installed look_for(const std::string& name, const std::string& python) {
   }
   const kb::ProcessResult result = kb::Runner(".", std::chrono::minutes(1))
                                        .run({*program, "-c", find_installed, name, folder.path()});
-  const auto read_list = [&](const char* name) {
-    const std::string text = kb::read_file(folder.path() + name).value_or("");
+  const auto read_list = [&](const char* file) {
+    const std::string text = kb::read_file(folder.path() + file).value_or("");
     const std::vector<std::string_view> pieces = kb::split(text, {"\0", 1});
     return std::vector<std::string>(pieces.begin(), pieces.end() - 1);
   };
