@@ -1,7 +1,7 @@
 """Times `aiter-aot build` against Ninja, which runs one ordinary clang command for each job.
 
 Usage: python3 tests/bench/building.py [small] [builtin] [unchanged] [planning] [prebuilt]
-Prints the table in docs/building.md.
+Prints the table in docs/benchmarks.md.
 """
 
 import json

@@ -1,7 +1,7 @@
 """Measures examples/ck against the plain clang commands, and checks that their code is equal.
 
 Usage: python3 tests/bench/ck.py [build's flags, such as --cache-dir DIR]
-Prints the table in docs/ck.md. With an empty cache it takes about 45 CPU minutes.
+Prints the table in docs/benchmarks.md. With an empty cache it takes about 45 CPU minutes.
 """
 
 import csv

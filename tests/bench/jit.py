@@ -1,4 +1,4 @@
-"""Triton and AITER from a bundle, beside their own caches. Prints the tables of docs/jit.md.
+"""Triton and AITER from a bundle, beside their own caches. Prints the tables of docs/benchmarks.md.
 
 Run it with the Python of a PyTorch for ROCm, with that ROCm's tools on the PATH:
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the first launch and later launches on an NVIDIA GPU. docs/nvidia.md has the method."""
+"""Times the first launch and later launches on an NVIDIA GPU. docs/benchmarks.md has the method."""
 
 import json
 import os

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Stores a set of code objects in several ways, and compares size, packing and reading.
 
-Prints the tables of docs/packing.md. Every store is read warm from the page cache, and every first
-read is checked against the object's file.
+Prints the tables of docs/benchmarks.md. Every store is read warm from the page cache, and every
+first read is checked against the object's file.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the wheels, the loader and the Python package on the AITER preset.
 
-Prints the tables of docs/python.md. It needs the fake_hip, kbundle and kbundle_python targets.
+Prints the tables of docs/benchmarks.md. It needs the fake_hip, kbundle and kbundle_python targets.
 HIP is the tests' fake, so no time here includes a real runtime's.
 """
 

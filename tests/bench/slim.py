@@ -2,7 +2,7 @@
 
 Usage: build/venv/bin/python tests/bench/slim.py hip LIBRARY TARGET
        python3 tests/bench/slim.py torch LIBTORCH_CUDA ARCH    with that PyTorch's Python, on a GPU
-Prints the tables in docs/slim.md.
+Prints the tables in docs/benchmarks.md.
 """
 
 import ctypes

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Plans and looks up AITER's tables, beside pandas and a hash map.
 
-Prints the table of docs/aiter.md. Every file is warm in the page cache.
+Prints the table of docs/benchmarks.md. Every file is warm in the page cache.
 """
 
 import argparse
