@@ -43,8 +43,8 @@ jit = ["{sys.executable}", "{self.script}", "{{BLOCK}}"]
     def build(self, targets, *flags, **options):
         return self.aot.json("build", "--targets", targets, *flags, env=self.build_env, **options)
 
-    def python(self, *arguments, gpu="gfx942:304", status=0, env=None):
-        """Gives the output and the dispatches. By default nothing can be compiled or cached."""
+    def machine(self, gpu="gfx942:304"):
+        """Its HIP and its variables. Nothing can be compiled or cached there."""
         folder = self.aot.folder
         hip = RealHip(folder, "6.3", gpu)
         (folder / "lib").mkdir(exist_ok=True)
@@ -61,12 +61,16 @@ jit = ["{sys.executable}", "{self.script}", "{{BLOCK}}"]
         }
         if not gpu.startswith("gfx942"):  # which FlyDSL takes, with no ROCm to ask
             settings["FLYDSL_GPU_ARCH"] = gpu.partition(":")[0]
+        return hip, hip.env | settings
+
+    def python(self, *arguments, gpu="gfx942:304", status=0, env=None):
+        """Gives the output and the dispatches."""
+        hip, settings = self.machine(gpu)
         done = subprocess.run(
             [sys.executable, *map(str, arguments)],
-            cwd=folder,
+            cwd=self.aot.folder,
             env={
-                name: str(value)
-                for name, value in (self.aot.env | hip.env | settings | (env or {})).items()
+                name: str(value) for name, value in (self.aot.env | settings | (env or {})).items()
             },
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
