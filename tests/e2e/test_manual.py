@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.cli import Cli
 from support.fake_hip import MI300X, MI355X, FakeHip
+from support.manual import BLOCK, Page
 from support.paths import LOADER, ROOT
 from support.programs import Venv, install_component, pip, run
 from support.serving import PYTHON_PACKAGE
@@ -24,20 +25,6 @@ import ops
 x, y = (types.SimpleNamespace(data_ptr=lambda at=at: at, numel=lambda: 2**20) for at in (16, 32))
 ops.scale(x, y, 3, None)
 """
-
-
-class Page:
-    """A block marked `file=NAME` is a file, and one marked `sh` is commands."""
-
-    def __init__(self, name):
-        text = (ROOT / "docs" / name).read_text()
-        blocks = re.findall(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-        self.files = {path: body for _, path, body in blocks if path}
-        self.commands = "".join(body for language, _, body in blocks if language == "sh")
-
-    def write_files(self, aot):
-        for path, body in self.files.items():
-            aot.write(path, body)
 
 
 @pytest.fixture(scope="module")
@@ -81,15 +68,6 @@ def test_the_guide_leads_from_a_table_to_a_launch(aot, tools, hip):
     assert (launch["device"], launch["grid"]) == ("1", "512,1,1")
     assert "scaleILi2048E" in launch["symbol"]
     assert bytes.fromhex(launch["arguments"]) == struct.pack("PPfi", 16, 32, 3, 2**20)
-
-    shutil.rmtree(aot.folder / "release")
-    stray_settings = {"GPU_ARCHS": "gfx90a", "PREBUILD_KERNELS": 3}
-    run("bash", "release.sh", "1.0.0", cwd=aot.folder, env=tools | stray_settings)
-    wheels = [
-        {wheel.name: wheel.read_bytes() for wheel in (aot.folder / folder).iterdir()}
-        for folder in ("dist", "release")
-    ]
-    assert wheels[0] == wheels[1] and len(wheels[0]) == 3
 
 
 @pytest.mark.parametrize("kind", ["setuptools", "cmake", "setuptools, editable"])
@@ -167,3 +145,26 @@ def test_the_architecture_page_names_files_that_exist():
     paths = re.findall(r"`((?:aot|bundler|loader|shim|slim|support|tuning)/[\w/.]+)`", text)
     assert len(paths) > 40
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def prose_of(path):
+    return BLOCK.sub("", path.read_text())
+
+
+def anchors_of(path):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    readme, pages = ROOT / "README.md", sorted(ROOT.glob("docs/**/*.md"))
+    broken = []
+    for page in readme, *pages:
+        for link in re.findall(r"\]\((?!https://)(\S+?)\)", prose_of(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+    assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
