@@ -32,6 +32,7 @@ def checkout(aot):
     aot.write(f"{models}/x_{FAMILY}.csv", HEADER + "gfx942,304,32,1,1,torch,0,native\n")
     aot.write(f"{models}/x_untuned_fmoe.csv", "token\n1\n")
     aot.write("aiter/hsa/gfx942/gemm/k.co", code_object("gfx942", "_ZN5aiter1kE"))
+    aot.write("aiter/hsa/gfx942/gemm/tiles.csv", "knl_name,tile_m\n_ZN5aiter1kE,16\n")
     for name in ("fmha_v3_fwd/MI300/a", "fmha_v3_fwd/MI308/a", "fmha_v3_bwd/b", "fmha_v4_fwd/c"):
         aot.write(f"aiter/hsa/gfx942/{name}.co", code_object("gfx942", "attention"))
     return aot
