@@ -26,7 +26,8 @@ using Skimmed = std::vector<std::pair<PrebuiltFile, bundler::CodeObjectInfo>>;
 
 Skimmed skim_library(kb::Bytes bytes, PrebuiltFile file) {
   bundler::Selection known;  // code for any other arch cannot be read, and is never asked for
-  for (const kb::Arch& arch : kb::known_arches()) known.gpus.insert({{std::string(arch.name)}});
+  for (const kb::Arch& arch : kb::known_arches())
+    known.gpus.insert(kb::Gpu{.id = {std::string(arch.name)}});
   bundler::ScannedFile scanned =
       bundler::scan_file({file.path, file.name, true}, bytes, known,
                          std::make_shared<bundler::Spool>(), [](kb::Bytes) {});
