@@ -4,6 +4,7 @@
 
 #include "aot/build/assemble.h"
 #include "aot/cache/folder.h"
+#include "aot/cache/optional_cache.h"
 #include "support/host/amounts.h"
 #include "support/host/limits.h"
 #include "support/host/output_guard.h"
@@ -128,7 +129,9 @@ BuildResult build_bundle(const PlannedProject& planned, CompileOptions options,
   }
   for (const std::string& version : result.report.hip_versions)
     contents.provenance.emplace("hip", version);
-  result.bundle = save_bundle(std::move(contents), output, result.report.cache.get(), diagnostics);
+  const std::shared_ptr<const Store> cache =
+      result.report.cache ? result.report.cache : cache_if_usable(options.cache_dir);
+  result.bundle = save_bundle(std::move(contents), output, cache.get(), diagnostics);
   return result;
 }
 
