@@ -11,6 +11,8 @@
 
 namespace aot {
 
+Id own_program_id(const Store& store);  // empty if the program cannot be read
+
 class BundleNote {
  public:
   BundleNote(const Store& store, const bundler::Contents& contents);
@@ -25,5 +27,8 @@ class BundleNote {
   const Store& store_;
   Id id_;
 };
+
+// If the file's bytes have this summary, touches it and returns its size.
+std::optional<uint64_t> keep_output(const std::string& path, std::string_view summary);
 
 }  // namespace aot

@@ -6,6 +6,7 @@
 #include "support/host/amounts.h"
 #include "support/host/limits.h"
 #include "support/host/parallel.h"
+#include "support/host/transcript.h"
 
 namespace aot {
 namespace {
@@ -88,6 +89,7 @@ CompileReport look_up_and_run(std::span<const Job> jobs, CompileOptions options,
   omit_warm_ups(jobs, report.results, toolchains, options, diagnostics);
   std::vector<Miss> misses = look_up(jobs, report.results, toolchains, options, diagnostics);
   if (!options.keep_going && report.count(Outcome::failed) > 0) misses.clear();
+  if (!misses.empty()) kb::spoil_transcript();  // the next build will have less to do
   const auto spans = run_jobs(misses, toolchains, *report.cache, options, diagnostics);
   note_unseen_inputs(jobs, report.results, diagnostics);
   report.inputs = toolchains.input_paths();

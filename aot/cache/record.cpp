@@ -4,8 +4,6 @@
 #include "aot/cache/record.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <sys/statvfs.h>
 
 #include <filesystem>
 #include <unordered_set>
@@ -14,6 +12,8 @@
 #include "support/checksum.h"
 #include "support/error.h"
 #include "support/host/files.h"
+#include "support/host/stamp.h"
+#include "support/host/transcript.h"
 #include "support/load.h"
 #include "support/mapped_file.h"
 
@@ -24,43 +24,6 @@ using namespace std::chrono_literals;
 
 constexpr off_t large_file = 1 << 20;
 constexpr size_t fewest_stamps = 32;  // fewer files are read as soon as a note is
-
-// Stamps files that mostly come folder by folder, and walks the way to each folder once.
-class Stamper {
- public:
-  // Zero if a change might leave it as it is: one within the same tick of the clock, or another
-  // version of a read-only image, whose times may all be one constant.
-  uint64_t stamp_of(const std::string& path) {
-    const size_t name = path.rfind('/') + 1;
-    if (std::string_view(path).substr(0, name) != folder_path_) {
-      folder_path_ = path.substr(0, name);
-      folder_ = kb::Descriptor(open(folder_path_.c_str(), O_PATH | O_CLOEXEC));
-      is_image_.reset();
-    }
-    struct stat status{};
-    if (fstatat(folder_.get(), path.c_str() + name, &status, AT_EMPTY_PATH) != 0 ||
-        changed_at(status) + 2s > now_ || (status.st_ctim.tv_nsec == 0 && is_image())) {
-      return 0;
-    }
-    const std::array<uint64_t, 4> parts = {status.st_dev, status.st_ino,
-                                           static_cast<uint64_t>(status.st_size),
-                                           static_cast<uint64_t>(changed_at(status).count())};
-    return kb::checksum(kb::bytes_of(parts));
-  }
-
- private:
-  bool is_image() {
-    struct statvfs system{};
-    if (!is_image_)
-      is_image_ = fstatvfs(folder_.get(), &system) != 0 || (system.f_flag & ST_RDONLY) != 0;
-    return *is_image_;
-  }
-
-  std::chrono::nanoseconds now_ = std::chrono::system_clock::now().time_since_epoch();
-  std::string folder_path_;
-  kb::Descriptor folder_;
-  std::optional<bool> is_image_;
-};
 
 // In lower case, for the file systems that ignore it. Nothing if the folder cannot be listed.
 std::optional<std::unordered_set<std::string>> names_in(const std::string& folder) {
@@ -77,7 +40,9 @@ std::optional<std::unordered_set<std::string>> names_in(const std::string& folde
 // as long as the file's stamp stays the same.
 Id content_id(const Store& store, const std::string& path) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (!kb::note_truth(kb::Question::is_file, path,
+                      stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)))
+    return {};
   if (status.st_size < large_file) {
     const std::optional<std::string> bytes = kb::read_file(path);
     return bytes ? id_of(*bytes) : Id();
@@ -85,11 +50,12 @@ Id content_id(const Store& store, const std::string& path) {
   const Id note =
       Fields("content", status.st_dev, status.st_ino, status.st_size, changed_at(status).count())
           .id();
-  if (std::optional<Id> known = store.read(Store::EntryKind::notes, note)) return std::move(*known);
-  if (access(path.c_str(), R_OK) != 0) return {};
   // A second change within one tick of the clock would leave the ctime as it is.
   const bool settled =
       changed_at(status) + 2s < std::chrono::system_clock::now().time_since_epoch();
+  settled ? kb::note_stamp(path, kb::stamp_of(status)) : kb::spoil_transcript();
+  if (std::optional<Id> known = store.read(Store::EntryKind::notes, note)) return std::move(*known);
+  if (access(path.c_str(), R_OK) != 0) return {};
   Id id = Fields(status.st_size, kb::checksum(kb::MappedFile(path).bytes())).id();
   if (settled) store.write(Store::EntryKind::notes, note, id);
   return id;
@@ -201,18 +167,19 @@ std::string RecordChecker::find_change(const Id& record) {
   if (std::string change = new_header(fields, stamps); !change.empty()) return change;
   stamps.save();
   for (const std::string& name : fields.list()) {
-    if (access(anchors_.path_of(name).c_str(), F_OK) == 0) return shown(name) + " is new";
+    if (kb::path_exists(anchors_.path_of(name))) return shown(name) + " is new";
   }
   return shared.empty() ? "" : change_since(shared);
 }
 
 std::string RecordChecker::changed_file(FieldReader& fields, Stamps& stamps) {
-  Stamper stamper;
+  kb::Stamper stamper;
   for (auto file = fields.each_pair(); file.next();) {
     const std::string path = anchors_.path_of(file.first);
-    const uint64_t stamp = stamper.stamp_of(path);
+    const uint64_t stamp = stamper.settled_stamp(path);
     if (stamps.is_next(stamp)) {
       stamps.add(stamp);
+      kb::note_stamp(path, stamp);
       continue;
     }
     const Content& now =
@@ -225,14 +192,21 @@ std::string RecordChecker::changed_file(FieldReader& fields, Stamps& stamps) {
 }
 
 std::string RecordChecker::new_header(FieldReader& fields, Stamps& stamps) const {
-  Stamper stamper;
+  kb::Stamper stamper;
   for (auto absent = fields.each_pair(); absent.next();) {
     const std::string folder = anchors_.path_of(absent.first);
-    uint64_t stamp = stamper.stamp_of(folder);
+    uint64_t stamp = stamper.settled_stamp(folder);
+    const bool is_settled = stamp != 0;
+    if (is_settled) kb::note_stamp(folder, stamp);
     if (!stamps.is_next(stamp) && kb::is_folder(folder)) {
       const auto entries = names_in(folder);
       for (const std::string_view name : kb::split(absent.second, "\n")) {
-        if (entries && !entries->contains(kb::to_lower(name.substr(0, name.find('/'))))) continue;
+        const std::string_view first = name.substr(0, name.find('/'));
+        if (entries && !entries->contains(kb::to_lower(first))) {
+          if (!is_settled && kb::is_noting())
+            kb::note_truth(kb::Question::exists, folder + std::string(first), false);
+          continue;
+        }
         stamp = 0;  // the answer now rests on more than this folder
         const std::string path = folder + std::string(name);
         if (name.ends_with('/') ? kb::is_folder(path) : kb::is_file(path))

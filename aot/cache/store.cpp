@@ -11,10 +11,12 @@
 
 #include <fmt/core.h>
 
+#include "aot/cache/last_use.h"
 #include "support/checksum.h"
 #include "support/error.h"
 #include "support/host/atomic_file.h"
 #include "support/host/files.h"
+#include "support/host/transcript.h"
 #include "support/load.h"
 
 namespace aot {
@@ -26,16 +28,23 @@ namespace fs = std::filesystem;
 constexpr std::string_view layout = "v1";
 constexpr std::array<std::string_view, 6> kind_names = {"objects", "inputs",    "index",
                                                         "notes",   "generated", "headers"};
-constexpr time_t hour = 3600;
 
-// A file's mtime is its last use, to the hour: a build that has nothing to do seldom writes.
-std::optional<std::string> read_and_mark_used(const std::string& path) {
-  struct stat status{};
+std::optional<std::string> read_and_mark_used(const std::string& path, struct stat& status) {
+  const kb::Unnoted unnoted;
   std::optional<std::string> bytes = kb::read_file(path, &status);
-  if (bytes && status.st_mtime + hour < std::time(nullptr)) {
-    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-  }
+  if (bytes) mark_used(path, status);
   return bytes;
+}
+
+// A note only saves time, but whether a job runs depends on the other entries.
+std::string read_entry(const std::string& path, Store::EntryKind kind) {
+  struct stat status{};
+  std::optional<std::string> bytes = read_and_mark_used(path, status);
+  if (kind != Store::EntryKind::notes) {
+    bytes ? kb::note_contents(kb::Question::cache_entry, path, status, *bytes)
+          : kb::note(kb::Question::cache_entry, path, "");
+  }
+  return std::move(bytes).value_or("");
 }
 
 void discard(const fs::path& path) {
@@ -125,6 +134,7 @@ Store::Store(const fs::path& folder) {
 }
 
 Store::~Store() {
+  const kb::Unnoted unnoted;
   for (const std::string& path : kb::entries_of(folder_ + "/tmp")) {
     if (path.starts_with(scratch_)) discard(path);
   }
@@ -133,6 +143,7 @@ Store::~Store() {
 // Removes what killed builds left. A cluster's file system may keep each host's locks to itself, so
 // the files of other hosts stay until no build can still want them.
 void Store::sweep() const {
+  const kb::Unnoted unnoted;
   for (const std::string& path : kb::entries_of(folder_ + "/tmp")) {
     struct stat status{};
     if (kb::name_of(path).starts_with(host_tag()) ||
@@ -147,7 +158,7 @@ std::string Store::path(EntryKind kind, const Id& id) const {
 }
 
 std::optional<std::string> Store::read(EntryKind kind, const Id& id) const {
-  return unsealed(id, read_and_mark_used(path(kind, id)).value_or(""));
+  return unsealed(id, read_entry(path(kind, id), kind));
 }
 
 void Store::write(EntryKind kind, const Id& id, kb::Bytes bytes) const {
@@ -170,7 +181,7 @@ bool Store::upload(EntryKind kind, const Id& id) const {
 }
 
 std::string Store::read_index(const Id& id) const {
-  return read_and_mark_used(path(EntryKind::index, id)).value_or("");
+  return read_entry(path(EntryKind::index, id), EntryKind::index);
 }
 
 void Store::append_to_index(const Id& id, const std::string& line) const {

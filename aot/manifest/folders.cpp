@@ -47,7 +47,7 @@ void place_folders(TomlValue& manifest, const std::filesystem::path& root,
     const TomlValue* const hint = folder.find("hint");
     const std::string placeholder = "{folders." + folder.name + "}";
     const auto found = std::ranges::find_if(
-        paths, [&](const std::string& path) { return is_directory(root / path); });
+        paths, [&](const std::string& path) { return kb::is_folder(root / path); });
     if (found != paths.end()) {
       replace_all(manifest, placeholder, *found);
     } else if (is_optional) {

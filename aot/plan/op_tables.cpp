@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "support/host/files.h"
 #include "support/host/glob.h"
+#include "support/host/transcript.h"
 #include "support/host/usage_error.h"
 #include "support/text.h"
 
@@ -147,7 +149,7 @@ std::vector<Overlay> find_overlays(const Project& project, std::span<const std::
   const std::vector<OpSpec>& ops = project.manifest.ops;
   std::vector<Overlay> overlays;
   for (const std::string& argument : arguments) {
-    const size_t equals = fs::exists(argument) ? std::string::npos : argument.find('=');
+    const size_t equals = kb::path_exists(argument) ? std::string::npos : argument.find('=');
     const std::string name = equals != std::string::npos ? argument.substr(0, equals) : "";
     const auto named = std::ranges::find(ops, name, &OpSpec::name);
     if (!name.empty() && (named == ops.end() || !named->is_tuned)) {
@@ -155,7 +157,7 @@ std::vector<Overlay> find_overlays(const Project& project, std::span<const std::
     }
     const fs::path path = argument.substr(equals + 1);
     const OpSpec* op = name.empty() ? nullptr : &*named;
-    if (fs::is_directory(path)) {
+    if (kb::is_folder(path)) {
       add_folder(project, op, path, overlays, diagnostics);
       continue;
     }

@@ -16,7 +16,7 @@
 #include "support/descriptor.h"
 #include "support/host/files.h"
 #include "support/host/parallel.h"
-#include "support/mapped_file.h"
+#include "support/host/transcript.h"
 
 namespace aot {
 namespace {
@@ -68,9 +68,14 @@ Skimmed skim(kb::Bytes bytes, PrebuiltFile file) {
 Skimmed skim_file(const PrebuiltFile& file) {
   thread_local std::vector<char> buffer(size_t{256} << 10);
   const kb::Descriptor input(open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const ssize_t size = input ? read(input.get(), buffer.data(), buffer.size()) : -1;
-  if (size <= 0 || size == std::ssize(buffer)) return skim(kb::MappedFile(file.path).bytes(), file);
-  return skim({buffer.data(), static_cast<size_t>(size)}, file);
+  struct stat status{};
+  const bool is_open = input && (!kb::is_noting() || fstat(input.get(), &status) == 0);
+  const ssize_t size = is_open ? read(input.get(), buffer.data(), buffer.size()) : -1;
+  if (size <= 0 || size == std::ssize(buffer))
+    return skim(kb::NotedMapping(file.path).bytes(), file);
+  const kb::Bytes bytes(buffer.data(), size);
+  kb::note_contents(kb::Question::contents, file.path, status, bytes);
+  return skim(bytes, file);
 }
 
 // Each source of a library that launches a template's instance has a copy of it, and C++ makes them
@@ -93,7 +98,7 @@ std::string place_of(const PrebuiltFile& file) {
 
 bool have_equal_code(const PrebuiltFile& a, const PrebuiltFile& b) {
   if (!a.embedded && !b.embedded)
-    return kb::MappedFile(a.path).bytes() == kb::MappedFile(b.path).bytes();
+    return kb::NotedMapping(a.path).bytes() == kb::NotedMapping(b.path).bytes();
   const auto digest = [](const bundler::Object& object) { return object.data.digest; };
   return std::ranges::equal(read_prebuilt(a, "", a.target.arch),
                             read_prebuilt(b, "", a.target.arch), {}, digest, digest);
@@ -125,7 +130,7 @@ std::vector<bundler::Object> read_prebuilt(const PrebuiltFile& file, const std::
     }
     return objects;
   }
-  const kb::MappedFile mapping(file.path);
+  const kb::NotedMapping mapping(file.path);
   const kb::Bytes bytes = mapping.bytes();
   if (!file.is_bundled) {
     objects.push_back({name, checked_target(bytes, file.path),
@@ -167,6 +172,7 @@ PrebuiltFiles::Scan PrebuiltFiles::read_files(const std::string& glob) {
       for (const auto& [file, info] : std::get<Skimmed>(results[i]))
         read_prebuilt(file, "", info.target.arch);
     } catch (const kb::Error& error) {
+      kb::spoil_transcript();  // the cause may pass, as a full disk does
       results[i] = error;
     }
   });
@@ -206,7 +212,7 @@ void PrebuiltFiles::add_holder(PrebuiltKernel& kernel, const PrebuiltFile& file,
     return;
   }
   if (file.embedded && is_one_definition(kernel.symbol) &&
-      std::filesystem::equivalent(file.path, kernel.files.front().path)) {
+      kb::is_same_file(file.path, kernel.files.front().path)) {
     return;
   }
   // Files for one kind of chip, that no GPU would have to choose between, are builds of one object.

@@ -5,6 +5,7 @@
 
 #include "aot/manifest/embedded.h"
 #include "aot/toolchain/generator.h"
+#include "aot/toolchain/python_modules.h"
 #include "bundler/input/inputs.h"
 #include "bundler/jit/caches.h"
 #include "support/error.h"
@@ -16,10 +17,6 @@ namespace aot {
 namespace {
 
 constexpr std::string_view package = "packaging/python/kbundle";
-constexpr const char* lacks_a_module =
-    "import importlib.util, sys\n"
-    "tops = (name.partition('.')[0] for name in sys.argv[1:])\n"
-    "sys.exit(', '.join(name for name in tops if not importlib.util.find_spec(name)) or 0)";
 
 // Those that choose a Python's packages, or what a JIT makes of a kernel.
 std::set<std::string> variables_that_matter() {
@@ -58,15 +55,8 @@ class WarmUp : public Toolchain {
     const auto& recipe = std::get<CommandRecipe>(job.recipe);
     if (recipe.needs.empty()) return "";
     const std::string& python = recipe.arguments.front();
-    return lacks_.get(Fields(python, recipe.needs).bytes(), [&]() -> std::string {
-      if (!kb::find_program(python, project_.root)) return "there is no " + kb::quote(python);
-      Arguments probe = {python, "-c", lacks_a_module};
-      probe.insert(probe.end(), recipe.needs.begin(), recipe.needs.end());
-      const kb::ProcessResult result =
-          kb::Runner(project_.root, std::chrono::minutes(1)).run(probe);
-      return result.ok() ? ""
-                         : kb::printable(python + " lacks " + std::string(kb::trim(result.output)));
-    });
+    return lacks_.get(Fields(python, recipe.needs).bytes(),
+                      [&] { return lack_of_modules(python, recipe.needs, project_.root); });
   }
 
   CommandKey key(const Job& job) override {

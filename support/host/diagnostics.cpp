@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "support/host/transcript.h"
 #include "support/text.h"
 
 namespace kb {
@@ -95,6 +96,7 @@ void Diagnostics::set_status(const std::string& line) {
 
 // A message that cannot be written must not fail the work that it is about.
 void Diagnostics::write(const std::string& lines) const {
+  note_message(lines);
   const std::string text =
       status_.empty() ? lines : "\r\033[K" + lines + status_.substr(0, terminal_width() - 1);
   std::fwrite(text.data(), 1, text.size(), stderr);

@@ -12,15 +12,15 @@
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/host/transcript.h"
 #include "support/text.h"
 
 namespace kb {
+namespace {
 
-std::optional<std::string> read_file(const std::string& path, struct stat* status) {
+std::optional<std::string> read_whole(const std::string& path, struct stat* status) {
   // O_NONBLOCK, so that a FIFO at the path cannot stop the build.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat own_status{};
-  if (status == nullptr) status = &own_status;
   if (!file || fstat(file.get(), status) != 0 || !S_ISREG(status->st_mode)) return std::nullopt;
 
   std::string bytes(status->st_size, '\0');
@@ -33,18 +33,31 @@ std::optional<std::string> read_file(const std::string& path, struct stat* statu
   return bytes;
 }
 
+}  // namespace
+
+std::optional<std::string> read_file(const std::string& path, struct stat* status) {
+  struct stat own_status{};
+  if (status == nullptr) status = &own_status;
+  std::optional<std::string> bytes = read_whole(path, status);
+  bytes ? note_contents(Question::contents, path, *status, *bytes)
+        : note(Question::contents, path, "");
+  return bytes;
+}
+
 bool is_file(const std::string& path) {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return note_truth(Question::is_file, path,
+                    stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode));
 }
 
 bool is_folder(const std::string& path) {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  return note_truth(Question::is_folder, path,
+                    stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode));
 }
 
 bool is_program(const std::string& path) {
-  return is_file(path) && access(path.c_str(), X_OK) == 0;
+  return is_file(path) && note_truth(Question::is_program, path, access(path.c_str(), X_OK) == 0);
 }
 
 bool is_script(const std::string& path) { return first_bytes(path, 2) == "#!"; }
@@ -53,6 +66,7 @@ std::string first_bytes(const std::string& path, size_t count) {
   std::string bytes(count, '\0');
   std::ifstream file(path, std::ios::binary);
   bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  note(Question::first_bytes, path, bytes, std::to_string(count));
   return bytes;
 }
 
@@ -64,6 +78,7 @@ std::vector<std::string> entries_of(const std::string& folder) {
     paths.push_back(entry->path());
   }
   std::ranges::sort(paths);
+  if (is_noting()) note(Question::entries, folder, summary_of_list(paths));
   return paths;
 }
 
@@ -76,7 +91,9 @@ std::string current_folder() {
 
 std::string real_path(const std::string& path) {
   std::error_code error;
-  return std::filesystem::canonical(path, error);
+  std::string real = std::filesystem::canonical(path, error);
+  note(Question::real_path, path, real);
+  return real;
 }
 
 std::string_view folder_of(std::string_view path) { return llvm::sys::path::parent_path(path); }

@@ -6,6 +6,8 @@
 #include <functional>
 
 #include "support/error.h"
+#include "support/host/files.h"
+#include "support/host/transcript.h"
 
 namespace kb {
 namespace {
@@ -51,6 +53,7 @@ std::vector<FileFinder::Entry> FileFinder::list(const std::string& folder) const
   const fs::directory_iterator found(root_ / folder / ".", error);
   if (error && error != std::errc::no_such_file_or_directory &&
       error != std::errc::not_a_directory) {
+    spoil_transcript();
     throw Error(Error::io_failure, root_ / folder, "cannot list: " + error.message());
   }
   std::vector<Entry> all;
@@ -122,8 +125,7 @@ std::vector<const FileFinder::Entry*> FileFinder::entries(const std::string& fol
 std::vector<std::string> FileFinder::find(const std::string& pattern) {
   std::vector<std::string> files;
   if (!has_wildcards(pattern)) {
-    if (std::error_code ignored; fs::is_regular_file(root_ / pattern, ignored))
-      files.push_back(pattern);
+    if (is_file(root_ / pattern)) files.push_back(pattern);
     return files;
   }
   const size_t name = pattern.rfind('/') + 1;
@@ -134,6 +136,7 @@ std::vector<std::string> FileFinder::find(const std::string& pattern) {
   }
   std::ranges::sort(files);
   files.erase(std::ranges::unique(files).begin(), files.end());
+  if (is_noting()) note(Question::glob, root_.native(), summary_of_list(files), pattern);
   return files;
 }
 

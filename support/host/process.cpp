@@ -23,6 +23,7 @@
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/host/files.h"
+#include "support/host/transcript.h"
 #include "support/text.h"
 
 namespace kb {
@@ -51,6 +52,7 @@ struct Pipe {
 
 // Linux has no call for this.
 void signal_session(pid_t session, int number) {
+  const Unnoted unnoted;
   kill(-session, number);
   for (const std::string& entry : entries_of("/proc")) {
     const std::optional<pid_t> process = parse_integer<pid_t>(name_of(entry));
@@ -62,6 +64,7 @@ void signal_session(pid_t session, int number) {
 // It reads the ID of each session that starts, and its negative when it ends. When the pipe closes,
 // as it does however we die, it kills those that are left.
 [[noreturn]] void keep_watch(int pipe) {
+  const Unnoted unnoted;  // another thread may have held the transcript's lock at the fork
   setsid();
   prctl(PR_SET_NAME, "watchdog");  // so that killing us by name spares it
   dup2(pipe, STDIN_FILENO);
@@ -206,6 +209,7 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
 
 ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables,
                           const std::atomic<bool>& is_overdue) const {
+  spoil_transcript();  // what the process reads is not seen
   if (interrupted()) return {.end = End::interrupted};
   std::vector<char*> environment;
   append_pointers(variables, environment);

@@ -9,6 +9,7 @@
 
 #include "support/error.h"
 #include "support/host/files.h"
+#include "support/host/transcript.h"
 
 namespace kb {
 namespace {
@@ -29,7 +30,7 @@ void unify_line_ends(std::string& text) {
 
 }  // namespace
 
-std::string read_input(const std::string& path, size_t limit, std::string_view kind) {
+std::string read_input(const std::string& path, size_t limit, std::string_view kind) try {
   struct stat before{};
   if (stat(path.c_str(), &before) != 0) throw io_error(path, "open");
   if (!S_ISREG(before.st_mode)) throw Error(Error::io_failure, path, "not a regular file");
@@ -47,6 +48,9 @@ std::string read_input(const std::string& path, size_t limit, std::string_view k
   }
   if (!bytes) throw io_error(path, "read");
   return std::move(*bytes);
+} catch (const Error&) {
+  spoil_transcript();  // a caller may go on without the file
+  throw;
 }
 
 std::string decode_text(std::string_view bytes, const std::string& name) {
