@@ -87,10 +87,14 @@ OpenedProject open_for_planning(const ProjectOptions& chosen, const TargetList& 
 
 PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targets,
                             const CompileOptions& options, kb::Diagnostics& diagnostics) {
-  auto [project, generated, plan_options] =
-      open_for_planning(chosen, targets, options, diagnostics);
-  Plan plan = shard_of(make_plan(project, plan_options, diagnostics), chosen.shard);
-  return {std::move(project), std::move(generated), std::move(plan)};
+  return plan_project(open_for_planning(chosen, targets, options, diagnostics), chosen.shard,
+                      diagnostics);
+}
+
+PlannedProject plan_project(OpenedProject opened, const Shard& shard,
+                            kb::Diagnostics& diagnostics) {
+  Plan plan = shard_of(make_plan(opened.project, opened.options, diagnostics), shard);
+  return {std::move(opened.project), std::move(opened.generated), std::move(plan)};
 }
 
 BuildResult build_bundle(const PlannedProject& planned, CompileOptions options,

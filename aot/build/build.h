@@ -41,6 +41,8 @@ struct PlannedProject {
 PlannedProject plan_project(const ProjectOptions& chosen, const TargetList& targets,
                             const CompileOptions& options, kb::Diagnostics& diagnostics);
 
+PlannedProject plan_project(OpenedProject opened, const Shard& shard, kb::Diagnostics& diagnostics);
+
 struct BuildResult {
   CompileReport report;
   ShortcutCheck shortcuts;

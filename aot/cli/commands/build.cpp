@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "aot/build/receipt.h"
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/commands/own_build.h"
 #include "aot/report/output.h"
@@ -11,42 +12,37 @@
 namespace aot {
 namespace {
 
-using Outcome = JobResult::Outcome;
-
-void print_plan(const Plan& plan) {
+void print_plan(const BuildSummary& summary) {
   std::vector<std::vector<std::string>> lines = {{"target", "tuned rows", "jobs"}};
-  for (const auto& [target, work] : plan.requested) {
-    lines.push_back({target.str(), kb::show_count(work.rows), kb::show_count(work.jobs)});
-  }
-  for (const auto& [target, work] : plan.skipped) {
-    lines.push_back(
-        {target.str(), kb::show_count(work.rows), kb::show_count(work.jobs), "skipped"});
-  }
+  for (const auto& [target, work] : summary.requested)
+    lines.push_back({target, kb::show_count(work.rows), kb::show_count(work.jobs)});
+  for (const auto& [target, work] : summary.skipped)
+    lines.push_back({target, kb::show_count(work.rows), kb::show_count(work.jobs), "skipped"});
   print_columns(lines);
-  fmt::print("rows: {} read, {} kept, {} skipped\n", kb::show_count(plan.rows_read),
-             kb::show_count(plan.rows_kept), kb::show_count(plan.rows_read - plan.rows_kept));
-  fmt::print("jobs: {} planned, {} skipped\n", kb::show_count(plan.jobs.size()),
-             kb::show_count(plan.jobs_skipped));
+  fmt::print("rows: {} read, {} kept, {} skipped\n", kb::show_count(summary.rows_read),
+             kb::show_count(summary.rows_kept),
+             kb::show_count(summary.rows_read - summary.rows_kept));
+  fmt::print("jobs: {} planned, {} skipped\n", kb::show_count(summary.jobs_planned),
+             kb::show_count(summary.jobs_skipped));
   std::fflush(stdout);
 }
 
-void print_outcome(const Plan& plan, const BuildResult& built) {
-  const auto count = [&](Outcome outcome) { return kb::show_count(built.report.count(outcome)); };
-  if (plan.jobs.size() > built.report.count(Outcome::omitted)) {
-    fmt::print("jobs: {} compiled, {} cached, {} failed\n", count(Outcome::compiled),
-               count(Outcome::cached), count(Outcome::failed));
+void print_outcome(const BuildSummary& summary) {
+  if (summary.jobs_planned > summary.omitted) {
+    fmt::print("jobs: {} compiled, {} cached, {} failed\n", kb::show_count(summary.compiled),
+               kb::show_count(summary.cached), kb::show_count(summary.failed));
   }
-  if (built.shortcuts.checked > 0) {
-    fmt::print("shortcuts: {} checked, {} differ\n", kb::show_count(built.shortcuts.checked),
-               kb::show_count(built.shortcuts.differing));
+  if (summary.shortcuts.checked > 0) {
+    fmt::print("shortcuts: {} checked, {} differ\n", kb::show_count(summary.shortcuts.checked),
+               kb::show_count(summary.shortcuts.differing));
   }
-  if (built.bundle) fmt::print("{}\n", built.bundle->str());
+  if (summary.bundle) fmt::print("{}\n", summary.bundle->str());
 }
 
-void write_work(Json& json, const char* name, const std::map<kb::Target, TargetWork>& targets) {
+void write_work(Json& json, const char* name, const BuildSummary::Work& targets) {
   json.attributeObject(name, [&] {
     for (const auto& entry : targets) {
-      json.attributeObject(entry.first.str(), [&] {
+      json.attributeObject(entry.first, [&] {
         json.attribute("rows", entry.second.rows);
         json.attribute("jobs", entry.second.jobs);
       });
@@ -54,38 +50,68 @@ void write_work(Json& json, const char* name, const std::map<kb::Target, TargetW
   });
 }
 
-void write_report(Json& json, const Plan& plan, const BuildResult& built) {
+void write_report(Json& json, const BuildSummary& summary) {
   json.attributeArray("targets", [&] {
-    for (const kb::Target& target : plan.contents.targets) json.value(target.str());
+    for (const std::string& target : summary.targets) json.value(target);
   });
   json.attributeObject("rows", [&] {
-    json.attribute("read", plan.rows_read);
-    json.attribute("kept", plan.rows_kept);
-    json.attribute("skipped", plan.rows_read - plan.rows_kept);
+    json.attribute("read", summary.rows_read);
+    json.attribute("kept", summary.rows_kept);
+    json.attribute("skipped", summary.rows_read - summary.rows_kept);
   });
   json.attributeObject("jobs", [&] {
-    json.attribute("planned", plan.jobs.size());
-    json.attribute("skipped", plan.jobs_skipped);
-    json.attribute("compiled", built.report.count(Outcome::compiled));
-    json.attribute("cached", built.report.count(Outcome::cached));
-    json.attribute("failed", built.report.count(Outcome::failed));
-    if (const size_t omitted = built.report.count(Outcome::omitted))
-      json.attribute("omitted", omitted);
+    json.attribute("planned", summary.jobs_planned);
+    json.attribute("skipped", summary.jobs_skipped);
+    json.attribute("compiled", summary.compiled);
+    json.attribute("cached", summary.cached);
+    json.attribute("failed", summary.failed);
+    if (summary.omitted > 0) json.attribute("omitted", summary.omitted);
   });
-  if (built.shortcuts.checked > 0) {
+  if (summary.shortcuts.checked > 0) {
     json.attributeObject("shortcuts", [&] {
-      json.attribute("checked", built.shortcuts.checked);
-      json.attribute("differ", built.shortcuts.differing);
+      json.attribute("checked", summary.shortcuts.checked);
+      json.attribute("differ", summary.shortcuts.differing);
     });
   }
-  write_work(json, "by_target", plan.requested);
-  write_work(json, "skipped_by_target", plan.skipped);
-  if (!built.bundle) return;
+  write_work(json, "by_target", summary.requested);
+  write_work(json, "skipped_by_target", summary.skipped);
+  if (!summary.bundle) return;
   json.attributeObject("bundle", [&] {
-    json.attribute("path", json_text(built.bundle->path));
-    json.attribute("bytes", built.bundle->bytes);
-    json.attribute("objects", built.bundle->objects);
+    json.attribute("path", json_text(summary.bundle->path));
+    json.attribute("bytes", summary.bundle->bytes);
+    json.attribute("objects", summary.bundle->objects);
   });
+}
+
+// Prints the plan as soon as it is known.
+BuildSummary bring_up_to_date(const BuildFlags& flags, const CompileOptions& options,
+                              SaveOptions output, kb::Diagnostics& diagnostics) {
+  const TargetList targets = resolve_targets(flags.project.targets, diagnostics);
+  kb::Transcript transcript;
+  OpenedProject opened = open_for_planning(flags.project, targets, options, diagnostics);
+  diagnostics.checkpoint();  // so that a receipt counts no warning from before it
+  output.path = flags.output.value_or(opened.project.manifest.name + ".kbundle");
+  if (flags.dry_run) kb::spoil_transcript();
+  const ReceiptSlot slot(opened, options, output.path);
+  if (const std::optional<Receipt> receipt = slot.redeem()) {
+    diagnostics.relay(receipt->planning_messages);
+    if (!flags.json) print_plan(receipt->summary);
+    diagnostics.relay(receipt->building_messages);
+    return receipt->summary;
+  }
+
+  transcript.take_messages();  // every build opens the project, and says those itself
+  const PlannedProject planned = plan_project(std::move(opened), flags.project.shard, diagnostics);
+  Receipt receipt = {summarize(planned.plan, {}), transcript.take_messages()};
+  if (!flags.json) print_plan(receipt.summary);
+  if (flags.dry_run) return receipt.summary;
+  receipt.summary = summarize(planned.plan, build_bundle(planned, options, output, diagnostics));
+  if (receipt.summary.bundle && diagnostics.errors().empty()) {
+    diagnostics.checkpoint();  // it says how many warnings were not shown
+    receipt.building_messages = transcript.take_messages();
+    slot.keep(receipt, planned, transcript);
+  }
+  return receipt.summary;
 }
 
 Exit build(BuildFlags flags, kb::Diagnostics& diagnostics) {
@@ -98,7 +124,7 @@ Exit build(BuildFlags flags, kb::Diagnostics& diagnostics) {
   }
   if (flags.command && !flags.command->empty()) return run_own_build(flags, diagnostics);
   if (!flags.slim.empty()) throw kb::UsageError("--slim goes with a command, after --");
-  SaveOptions output = flags.write.to_options("", flags.compile.jobs);
+  const SaveOptions output = flags.write.to_options("", flags.compile.jobs);
   const CompileOptions options = flags.compile_options();
   if (flags.dry_run && !(options.compile_commands.empty() && options.trace.empty())) {
     throw kb::UsageError(
@@ -109,19 +135,13 @@ Exit build(BuildFlags flags, kb::Diagnostics& diagnostics) {
   }
   if (flags.shard) flags.project.shard = parse_shard(*flags.shard);
 
-  const TargetList targets = resolve_targets(flags.project.targets, diagnostics);
-  const PlannedProject planned = plan_project(flags.project, targets, options, diagnostics);
-  const Plan& plan = planned.plan;
-  if (!flags.json) print_plan(plan);
-  output.path = flags.output.value_or(planned.project.manifest.name + ".kbundle");
-  const BuildResult built =
-      flags.dry_run ? BuildResult() : build_bundle(planned, options, output, diagnostics);
+  const BuildSummary summary = bring_up_to_date(flags, options, output, diagnostics);
   if (flags.json) {
-    print_json([&](Json& json) { json.object([&] { write_report(json, plan, built); }); });
+    print_json([&](Json& json) { json.object([&] { write_report(json, summary); }); });
   } else if (!flags.dry_run) {
-    print_outcome(plan, built);
+    print_outcome(summary);
   }
-  return flags.dry_run || built.bundle ? Exit::done : Exit::failed;
+  return flags.dry_run || summary.bundle ? Exit::done : Exit::failed;
 }
 
 }  // namespace

@@ -82,6 +82,26 @@ def test_a_link_to_the_library_is_no_rival(aot, built):
     assert len(aot.json("list", "demo.kbundle")["objects"]) == 2
 
 
+def test_a_link_that_becomes_a_copy_is_noticed_by_the_next_build(aot, built):
+    for name in "libk.so", "libk.so.1":
+        (aot.folder / name).symlink_to(built / "libk.so")
+    for _ in range(2):
+        build(aot, PROVIDER % "libk.so*", "gemm_64_int")
+    (aot.folder / "libk.so.1").unlink()
+    aot.write("libk.so.1", (built / "libk.so").read_bytes())
+    assert "narrow the glob" in build(aot, PROVIDER % "libk.so*", "gemm_64_int", status=1).stderr
+
+
+def test_a_library_that_is_rewritten_is_noticed_by_the_next_build(aot, built):
+    aot.write("k.o", (built / "1.o").read_bytes())
+    for _ in range(2):
+        build(aot, PROVIDER % "k.o", "gemm_64_int")
+    first = aot.read("demo.kbundle")
+    aot.write("k.o", (built / "3.o").read_bytes())
+    build(aot, PROVIDER % "k.o", "gemm_64_int")
+    assert aot.read("demo.kbundle") != first
+
+
 def test_what_the_library_lacks_is_an_error_at_the_row(aot, built):
     provider = PROVIDER % (built / "libk.so")
     assert "there is no instance" in build(aot, provider, "gemm_7_float", status=1).stderr

@@ -121,6 +121,14 @@ def test_with_no_hip_library_the_driver_is_asked(aot, no_hip, gpu, expected):
     assert targets(aot, "--targets", "native", env=no_hip) == [expected]
 
 
+def test_a_build_for_native_follows_the_device_though_nothing_else_changed(aot, no_hip):
+    gemm_project(aot, "M,N,K,kernelName\n1,1,1,k\n")
+    for cu_count in 304, 304, 80:
+        write_topology(aot, (90402, cu_count))
+        report = aot.json("build", "--targets", "native", env=no_hip)
+        assert report["targets"] == [f"gfx942:{cu_count}"]
+
+
 def test_the_driver_cannot_choose_between_different_gpus(aot, no_hip):
     write_topology(aot, (90402, 304), (90500, 256))
     assert "gfx942:304, gfx950:256" in aot("targets", env=no_hip, status=1).stderr
