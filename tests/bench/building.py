@@ -1,11 +1,12 @@
 """Times `aiter-aot build` against Ninja, which runs one ordinary clang command for each job.
 
-Usage: python3 tests/bench/building.py [small] [builtin] [unchanged] [planning] [prebuilt]
-Prints the table in docs/benchmarks.md.
+Usage: python3 tests/bench/building.py [small] [builtin] [unchanged] [preset] [planning] [prebuilt]
+Prints the table in docs/benchmarks.md. `preset` needs AITER_ROOT, a checkout of ROCm/aiter.
 """
 
 import json
 import os
+import resource
 import shlex
 import statistics
 import subprocess
@@ -151,21 +152,70 @@ def unchanged(folder):
     build(folder, "--compiler", "./replay", "--compile-commands", "commands.json")
     command = ninja(folder, "device", depfiles=True)
     measure(command, folder)
-    ours, theirs = [], []
-    for _ in range(15):
+
+    def no_op():
         seconds, jobs = build(folder, "--compiler", "./replay")
-        ours.append(seconds * 1000)
-        seconds, output = measure(command, folder)
-        theirs.append(seconds * 1000)
         assert jobs["cached"] == 5000
+        return seconds * 1000
+
+    def ninjas_no_op():
+        seconds, output = measure(command, folder)
         assert b"no work to do" in output
-    ours, theirs = statistics.median(ours), statistics.median(theirs)
-    row(
-        "Nothing changed, 5,000 jobs",
-        f"{ours:.0f} ms",
-        f"{theirs:.0f} ms",
-        f"{ours / theirs:.2f}x the time",
+        return seconds * 1000
+
+    def compare(case, prepare):
+        times = [(prepare(turn), no_op(), ninjas_no_op())[1:] for turn in range(15)]
+        ours, theirs = map(statistics.median, zip(*times))
+        ratio = (
+            f"{theirs / ours:.1f}x quicker" if ours < theirs else f"{ours / theirs:.2f}x the time"
+        )
+        row(case, f"{ours:.0f} ms", f"{theirs:.0f} ms", ratio)
+
+    def void_the_receipt(turn):
+        (folder / "aot.toml").write_text(f"{MANIFEST}# {turn}\n")
+
+    compare("Nothing changed, 5,000 jobs", lambda turn: None)
+    compare(
+        "The same with no receipt, as in the first build after one that compiled", void_the_receipt
     )
+
+
+def cpu_seconds(command, folder):
+    """Of the command and of all that it starts."""
+
+    def so_far():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = so_far()
+    output = measure(command, folder)[1]
+    return so_far() - start, json.loads(output)
+
+
+def preset(folder):
+    if "AITER_ROOT" not in os.environ:
+        return print("preset: skipped, since AITER_ROOT is not set", file=sys.stderr)
+    command = [
+        CLI,
+        "build",
+        "--preset",
+        "aiter",
+        "--root",
+        Path(os.environ["AITER_ROOT"]).resolve(),
+    ]
+    command += ["--targets", "gfx942:304;gfx950:256", "--cache-dir", "cache", THREADS, "--json"]
+    cold, report = cpu_seconds([*command, "--no-jit"], folder)
+    cases = {"Nothing changed, the AITER preset with `--no-jit`; its cold build": ["--no-jit"]}
+    # With FlyDSL, the first of these builds would take hours.
+    if subprocess.run(["python3", "-c", "import flydsl"], capture_output=True).returncode != 0:
+        cases["The same without `--no-jit`, asking a Python that lacks FlyDSL"] = []
+    for case, flags in cases.items():
+        times, reports = zip(*(cpu_seconds([*command, *flags], folder) for _ in range(15)))
+        assert all(each == report for each in reports)
+        ours = statistics.median(times)
+        row(
+            case, f"{ours * 1000:.0f} ms of CPU", f"{cold:.1f} s of CPU", f"{cold / ours:.0f}x less"
+        )
 
 
 def planning(folder):
@@ -210,7 +260,9 @@ def prebuilt(folder):
 
 
 def main():
-    cases = {case.__name__: case for case in (small, builtin, unchanged, planning, prebuilt)}
+    cases = {
+        case.__name__: case for case in (small, builtin, unchanged, preset, planning, prebuilt)
+    }
     row("Case", "aiter-aot", "Baseline", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or cases:
