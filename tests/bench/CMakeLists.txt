@@ -2,4 +2,4 @@
 add_executable(read_bench EXCLUDE_FROM_ALL read_bench.cpp)
 target_link_libraries(read_bench PRIVATE kbundle fmt::fmt ${ZSTD_ARCHIVE} lzma z Threads::Threads)
 add_executable(lookup_bench EXCLUDE_FROM_ALL lookup_bench.cpp)
-target_link_libraries(lookup_bench PRIVATE kbundle)
+target_link_libraries(lookup_bench PRIVATE kbundle ${CMAKE_DL_LIBS})

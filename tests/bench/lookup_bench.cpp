@@ -3,12 +3,16 @@
 //   lookup_bench warm BUNDLE OP TARGET ROWS QUERIES   nanoseconds per lookup: ours, then the map's
 //   lookup_bench first BUNDLE OP TARGET M N K         microseconds to open, prepare and look up
 //
-// ROWS and QUERIES hold one key a line, with spaces between the cells.
+// ROWS and QUERIES hold one key a line, with spaces between the cells, and then its kernels' names.
+// `warm` times a fixed target, and then the active device of the HIP in KBUNDLE_HIP_LIBRARY.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <set>
 #include <string>
@@ -28,18 +32,25 @@ double seconds(Work work) {
 }
 
 template <size_t Columns>
-std::vector<std::array<kb_value, Columns>> read_keys(const char* path) {
-  static std::set<std::string> texts;
+struct Lines {
   std::vector<std::array<kb_value, Columns>> keys;
-  std::ifstream file(path);
-  size_t column = 0;
-  for (std::string cell; file >> cell; column = (column + 1) % Columns) {
-    if (column == 0) keys.emplace_back();
-    keys.back()[column] = cell[0] <= '9' ? kb_value{nullptr, std::stoll(cell)}
-                                         : kb_value{texts.insert(cell).first->c_str(), 0};
+  std::vector<std::string> kernels;  // "first,second,"
+
+  explicit Lines(const char* path) {
+    static std::set<std::string> texts;
+    std::ifstream file(path);
+    size_t column = 0;
+    for (std::string cell; file >> cell; column = (column + 1) % (Columns + 1)) {
+      if (column == 0) keys.emplace_back();
+      if (column == Columns) {
+        kernels.push_back(cell == "-" ? "" : cell);
+      } else {
+        keys.back()[column] = cell[0] <= '9' ? kb_value{nullptr, std::stoll(cell)}
+                                             : kb_value{texts.insert(cell).first->c_str(), 0};
+      }
+    }
   }
-  return keys;
-}
+};
 
 template <size_t Numbers, size_t Texts>
 struct Key {
@@ -65,27 +76,34 @@ int64_t power_of_two(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
 
+// Each map gives the number of a line of ROWS, or null.
 struct GemmMap {
   static constexpr size_t columns = 3;
   using Shape = Key<3, 0>;
-  std::unordered_map<Shape, int, Shape::Hash> rows;
+  std::unordered_map<Shape, size_t, Shape::Hash> rows;
 
-  void add(const kb_value* key) { rows[{{key[0].number, key[1].number, key[2].number}}] = 1; }
+  static Shape shape_of(const kb_value* key) {
+    return {{key[0].number, key[1].number, key[2].number}};
+  }
 
-  [[gnu::noinline]] bool find(const kb_value* key) const {
+  [[gnu::noinline]] const size_t* find(const kb_value* key) const {
     const int64_t m = key[0].number;
     const int64_t n = key[1].number;
-    const auto has = [&](int64_t size) { return rows.contains({{size, n, key[2].number}}); };
-    if (has(m)) return true;
+    const auto at = [&](int64_t size) {
+      const auto row = rows.find({{size, n, key[2].number}});
+      return row == rows.end() ? nullptr : &row->second;
+    };
+    if (const size_t* row = at(m)) return row;
     const int64_t spare = m <= 256 ? 15 : m <= 1024 ? 31 : m <= 4096 ? 63 : 127;
-    return has((m + spare) & ~spare) || has(m > 8192 && n > 4096 ? 8192 : power_of_two(m));
+    if (const size_t* row = at((m + spare) & ~spare)) return row;
+    return at(m > 8192 && n > 4096 ? 8192 : power_of_two(m));
   }
 };
 
 struct MoeMap {
   static constexpr size_t columns = 12;
   using Shape = Key<7, 5>;
-  std::unordered_map<Shape, int, Shape::Hash> rows;
+  std::unordered_map<Shape, size_t, Shape::Hash> rows;
 
   static Shape shape_of(const kb_value* key) {
     return {{key[0].number, key[1].number, key[2].number, key[3].number, key[4].number,
@@ -93,47 +111,95 @@ struct MoeMap {
             {key[5].text, key[6].text, key[7].text, key[8].text, key[9].text}};
   }
 
-  void add(const kb_value* key) { rows[shape_of(key)] = 1; }
-
-  [[gnu::noinline]] bool find(const kb_value* key) const {
+  [[gnu::noinline]] const size_t* find(const kb_value* key) const {
     Shape shape = shape_of(key);
-    const auto has = [&](int64_t tier) {
+    const auto at = [&](int64_t tier) {
       shape.numbers[0] = tier;
-      return rows.contains(shape);
+      const auto row = rows.find(shape);
+      return row == rows.end() ? nullptr : &row->second;
     };
     const int64_t tokens = key[0].number;
-    if (tokens < 131072) return has(tokens < 32768 ? power_of_two(tokens) : 32768);
-    return has(131072) || has(32768);
+    if (tokens < 131072) return at(tokens < 32768 ? power_of_two(tokens) : 32768);
+    const size_t* const row = at(131072);
+    return row != nullptr ? row : at(32768);
   }
 };
 
+// Throws unless the op and the map both miss, or find a row with the same key and kernels.
 template <typename Map>
-int compare(kb_op* op, const char* rows_path, const char* queries_path) {
-  Map map;
-  for (const auto& key : read_keys<Map::columns>(rows_path)) map.add(key.data());
-  const auto queries = read_keys<Map::columns>(queries_path);
-  const auto ours = [&](const kb_value* key) {
-    kb_row row;
-    return kb_lookup(op, key, Map::columns, &row) == KB_OK;
-  };
-  const auto theirs = [&](const kb_value* key) { return map.find(key); };
+void check_same_row(kb_op* op, const Map& map, const Lines<Map::columns>& rows,
+                    const kb_value* key) {
+  kb_row row;
+  const kb_status status = kb_lookup(op, key, Map::columns, &row);
+  const size_t* const line = map.find(key);
+  if (status == KB_NOT_FOUND && line == nullptr) return;
+  kbundle::check(status);
+  if (line == nullptr) throw std::runtime_error("only the bundle has a row");
+
+  std::array<kb_value, Map::columns> cells{};
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const char* column = nullptr;
+    kbundle::check(kb_row_cell(&row, i, &column, &cells[i]));
+  }
+  if (Map::shape_of(cells.data()) != Map::shape_of(rows.keys[*line].data()))
+    throw std::runtime_error("the two find rows with different keys");
+  std::string kernels;
+  kb_kernel* kernel = nullptr;
+  for (size_t i = 0; kb_row_kernel(&row, i, &kernel) == KB_OK; ++i)
+    kernels.append(kb_kernel_name(kernel)).append(",");
+  if (kernels != rows.kernels[*line])
+    throw std::runtime_error("the bundle has " + kernels + " and the map " + rows.kernels[*line]);
+}
+
+using GetDevice = int (*)(int*);
+
+GetDevice hip_get_device() {
+  const char* const path = std::getenv("KBUNDLE_HIP_LIBRARY");
+  void* const hip = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+  if (hip == nullptr) throw std::runtime_error("KBUNDLE_HIP_LIBRARY must name a HIP library");
+  return reinterpret_cast<GetDevice>(dlsym(hip, "hipGetDevice"));
+}
+
+template <typename Map>
+int compare(kb_op* fixed, kb_op* active, const char* rows_path, const char* queries_path) {
+  const Lines<Map::columns> rows(rows_path);
+  std::vector<Map> maps(1);  // by device
+  const Map& map = maps.front();
+  for (size_t line = 0; line < rows.keys.size(); ++line)
+    maps.front().rows.try_emplace(Map::shape_of(rows.keys[line].data()), line);
+  const auto queries = Lines<Map::columns>(queries_path).keys;
   for (const auto& key : queries) {
-    if (ours(key.data()) != theirs(key.data())) throw std::runtime_error("the two disagree");
+    for (kb_op* op : {fixed, active}) check_same_row(op, map, rows, key.data());
   }
 
-  size_t hits = 0;
-  const auto nanoseconds = [&](auto find) {
-    hits = 0;
-    const auto run = [&] {
-      for (const auto& key : queries) hits += find(key.data()) ? 1 : 0;
+  const auto ours = [](kb_op* op) {
+    return [op](const kb_value* key) {
+      kb_row row;
+      return kb_lookup(op, key, Map::columns, &row) == KB_OK;
     };
-    return seconds(run) * 1e9 / static_cast<double>(queries.size());
   };
-  std::array<double, 2> best = {1e9, 1e9};
+  const auto theirs = [&](const kb_value* key) { return map.find(key) != nullptr; };
+  const auto theirs_active = [&, get_device = hip_get_device()](const kb_value* key) {
+    int device = 0;
+    return get_device(&device) == 0 && maps[device].find(key) != nullptr;
+  };
+  std::set<size_t> hits;
+  const auto nanoseconds = [&](auto find) {
+    size_t count = 0;
+    const double time = seconds([&] {
+      for (const auto& key : queries) count += find(key.data()) ? 1 : 0;
+    });
+    hits.insert(count);
+    return time * 1e9 / static_cast<double>(queries.size());
+  };
+  std::array<double, 4> best = {1e9, 1e9, 1e9, 1e9};
   for (int round = 0; round < 41; ++round) {
-    best = {std::min(best[0], nanoseconds(ours)), std::min(best[1], nanoseconds(theirs))};
+    best = {std::min(best[0], nanoseconds(ours(fixed))), std::min(best[1], nanoseconds(theirs)),
+            std::min(best[2], nanoseconds(ours(active))),
+            std::min(best[3], nanoseconds(theirs_active))};
   }
-  std::printf("%f %f %zu\n", best[0], best[1], hits);
+  if (hits.size() != 1) throw std::runtime_error("the timed passes differ in their hits");
+  std::printf("%f %f %f %f %zu\n", best[0], best[1], best[2], best[3], *hits.begin());
   return 0;
 }
 
@@ -156,8 +222,9 @@ int main(int count, char** arguments) {
   }
   if (count != 7) return 2;
   const kbundle::Bundle bundle(arguments[2]);
-  kb_op* const op = bundle.op(arguments[3], arguments[4]).handle();
+  kb_op* const fixed = bundle.op(arguments[3], arguments[4]).handle();
+  kb_op* const active = bundle.op(arguments[3]).handle();
   return std::string_view(arguments[3]).ends_with("moe")
-             ? compare<MoeMap>(op, arguments[5], arguments[6])
-             : compare<GemmMap>(op, arguments[5], arguments[6]);
+             ? compare<MoeMap>(fixed, active, arguments[5], arguments[6])
+             : compare<GemmMap>(fixed, active, arguments[5], arguments[6]);
 }

@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Plans and looks up AITER's tables, beside pandas and a hash map.
 
-Prints the table of docs/benchmarks.md. Every file is warm in the page cache.
+Prints the table of docs/benchmarks.md. Every file is warm in the page cache. It needs pandas, and
+the HIP and the Python packages that `scripts/setup --tests` installs.
 """
 
 import argparse
+import os
 import random
 import statistics
 import subprocess
@@ -17,17 +19,19 @@ import pandas
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from support import aiter_rules
+from support.fake_hip import FakeHip
 from support.paths import BUILD, CLI
+from support.real_hip import ROCM_6, RealHip, device_of
 
 PROGRAM = BUILD / "bin" / "lookup_bench"
 GEMM = "a8w8_blockscale_tuned_gemm"
 QUERIES = 100_000
 
 
-def run(*command):
-    return subprocess.run(
-        list(map(str, command)), check=True, capture_output=True, text=True
-    ).stdout
+def run(*command, env=None):
+    result = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def build(root, *flags):
@@ -49,6 +53,20 @@ def report(what, ours, baseline, ratio):
     print(f"| {what} | {ours} | {baseline} | {ratio} |", flush=True)
 
 
+def kernels_of(row):
+    names = (row.get(column, "") for column in ("kernelName", "kernelName1", "kernelName2"))
+    return "".join(f"{name}," for name in names if name not in ("", "Null", "nan")) or "-"
+
+
+def hip_for(folder, target):
+    """Its name, and the variables that choose it. The real one is too old for gfx950."""
+    if target.startswith("gfx950"):
+        return "a fake HIP", os.environ | FakeHip(folder, ",".join(device_of(target))).env
+    env = os.environ | RealHip(folder, "6.3", target).env
+    env["LD_PRELOAD"] += f":{ROCM_6}/lib/libstdc++.so.6"  # it needs a newer one than Debian's
+    return "HIP 6.3", env
+
+
 def compare_lookups(root, bundle, folder, op, target):
     columns = aiter_rules.KEYS[op]
     rows = aiter_rules.Family(op, aiter_rules.read_family(root, op), *target.split(":")).rows
@@ -57,16 +75,20 @@ def compare_lookups(root, bundle, folder, op, target):
     any_size = [row | {columns[0]: str(int(2 ** generator.uniform(0, 15)))} for row in exact]
 
     def write(name, keys):
-        (folder / name).write_text("".join(" ".join(k[c] for c in columns) + "\n" for k in keys))
+        lines = (" ".join([*(key[c] for c in columns), kernels_of(key)]) + "\n" for key in keys)
+        (folder / name).write_text("".join(lines))
         return folder / name
 
+    hip, env = hip_for(folder, target)
     for label, queries in {"tuned shapes": exact, f"random {columns[0]}": any_size}.items():
-        output = run(
-            PROGRAM, "warm", bundle, op, target, write("rows", rows), write("keys", queries)
-        )
-        ours, theirs, hits = map(float, output.split())
+        files = write("rows", rows), write("keys", queries)
+        *times, hits = map(float, run(PROGRAM, "warm", bundle, op, target, *files, env=env).split())
         what = f"Lookup in `{op}`, {len(rows):,} rows, {label} ({hits / QUERIES:.0%} hit)"
-        report(what, f"{ours:.0f} ns", f"{theirs:.0f} ns, `unordered_map`", f"{ours / theirs:.2f}x")
+        for case, rival, ours, theirs in [
+            (what, "`unordered_map`", *times[:2]),
+            (f"The same, for the active device of {hip}", "with `hipGetDevice`", *times[2:]),
+        ]:
+            report(case, f"{ours:.0f} ns", f"{theirs:.0f} ns, {rival}", f"{ours / theirs:.2f}x")
 
 
 def compare_first_lookup(root, bundle):
@@ -123,11 +145,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="a checkout of ROCm/aiter")
     root = parser.parse_args().root
-    run("cmake", "--build", BUILD, "--target", "aiter-aot", "lookup_bench")
+    run("cmake", "--build", BUILD, "--target", "aiter-aot", "lookup_bench", "fake_hip", "fake_hsa")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bundle = folder / "aiter.kbundle"
-        build(root, "-o", bundle)
+        build(root, "--no-jit", "-o", bundle)
         print("| What | aiter-aot | Baseline | Ratio |\n|---|---|---|---|")
         report("Bundle for gfx942:304 and gfx950:256", f"{bundle.stat().st_size:,} bytes", "", "")
         for op, target in [
