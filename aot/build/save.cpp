@@ -51,6 +51,7 @@ std::string SavedBundle::str() const {
 SavedBundle save_bundle(bundler::Contents contents, const SaveOptions& options, const Store* cache,
                         kb::Diagnostics& diagnostics) {
   contents.compression = options.compression.value_or(contents.compression);
+  contents.format_version = options.format_version.value_or(contents.format_version);
   if (options.revision) {
     std::erase_if(contents.provenance, [](const auto& entry) { return entry.first == "revision"; });
     contents.provenance.emplace("revision", *options.revision);

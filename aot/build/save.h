@@ -17,6 +17,7 @@ struct SaveOptions {
   unsigned threads = 1;
   bundler::ResourceLimits limits;
   std::optional<std::string> revision;  // in place of any that the contents name
+  std::optional<uint32_t> format_version;
 };
 
 struct SavedBundle {

@@ -3,15 +3,21 @@
 // Sketches suggest bases, a quick trial compression prices each suggestion, and a forest is chosen
 // from the prices. An object's closest relatives are all in its own family, so that first forest
 // has a root for each family. Later rounds look only nearer the roots, which joins the families up.
+// Then some of the saving is given back for quicker reads.
 #include "bundler/delta/compress.h"
 
+#include <elf.h>
+
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "bundler/delta/forest.h"
 #include "bundler/delta/frame_encoder.h"
+#include "bundler/delta/read_time.h"
 #include "bundler/delta/similarity.h"
+#include "bundler/patch/encoder.h"
 #include "support/checksum.h"
 #include "support/host/parallel.h"
 
@@ -22,6 +28,9 @@ constexpr uint64_t mebibyte = 1 << 20;
 constexpr uint64_t resident_budget = 256 * mebibyte;  // objects kept between passes
 constexpr uint64_t batch_budget = 256 * mebibyte;     // objects whose frames wait to be written
 constexpr uint64_t worker_budget = 2048 * mebibyte;   // all threads' objects and zstd tables
+
+constexpr unsigned ancestor_rounds = 2;
+constexpr size_t ancestors_per_round = 3;
 
 constexpr int64_t frame_overhead = 32;  // about the least that a frame with one difference takes
 
@@ -40,28 +49,44 @@ struct Effort {
   // An optimal parser costs ten times as much, and finds next to nothing more in a near copy.
   int near_copy_level;
   int final_level;
+  int64_t time_per_byte = 0;  // as shorten_chains() takes it
+  // With less code than this, patches save too little to need a newer loader. 0 for never.
+  uint64_t least_code_for_patches = 0;
+  patch::Search search;
 };
 
 Effort effort_of(Compression compression) {
+  // clang-format off
   switch (compression) {
     case Compression::fast:
       return {3, 3, 1, {.depth = 8, .slowdown = 8}, 1, 5, 6};
     case Compression::smallest:
-      return {8, 24, 8, {.depth = 16, .slowdown = 24}, 5, 19, 19};
+      return {8, 24, 8, {.depth = 16, .slowdown = 24}, 5, 19, 19, 0, mebibyte / 4, {24, 4}};
     default:
-      return {4, 8, 4, {.depth = 16, .slowdown = 12}, 3, 9, 17};
+      return {4, 8, 4, {.depth = 16, .slowdown = 12}, 3, 9, 17, 170, 2 * mebibyte, {16, 4}};
   }
+  // clang-format on
 }
 
-unsigned threads_that_fit(std::span<const kb::Blob> objects, unsigned threads) {
-  const uint64_t largest = std::ranges::max(objects, {}, &kb::Blob::size).size;
+unsigned threads_that_fit(std::span<const UsedObject> objects, unsigned threads) {
+  uint64_t largest = 0;
+  for (const UsedObject& object : objects) largest = std::max(largest, object.data.size);
   const uint64_t tables = std::min(32 * largest, 96 * mebibyte) + mebibyte;
-  return std::clamp<uint64_t>(worker_budget / (4 * largest + tables), 1, std::max(threads, 1U));
+  return std::clamp<uint64_t>(worker_budget / (8 * largest + tables), 1, std::max(threads, 1U));
+}
+
+// The bytes in one of its instruction words, or 0 if it cannot be a patch.
+uint32_t word_of(kb::Bytes bytes) {
+  if (bytes.size() < sizeof(Elf64_Ehdr) || bytes.size() > patch::max_size ||
+      !bytes.starts_with(ELFMAG))
+    return 0;
+  const uint16_t machine = kb::load<Elf64_Ehdr>(&bytes.front()).e_machine;
+  return machine == EM_AMDGPU ? patch::amdgpu_word : machine == EM_CUDA ? patch::cubin_word : 0;
 }
 
 class Compressor {
  public:
-  Compressor(std::span<const kb::Blob> objects, const Effort& effort, unsigned threads,
+  Compressor(std::span<const UsedObject> objects, const Effort& effort, unsigned threads,
              const OnProgress& progress)
       : objects_(objects),
         effort_(effort),
@@ -70,14 +95,16 @@ class Compressor {
         resident_(objects.size()),
         sketches_(objects.size()),
         checksums_(objects.size()),
+        words_(objects.size()),
         choices_(objects.size()),
         tried_(objects.size()),
-        forest_(objects.size()) {}
+        forest_(objects.size()),
+        models_(objects.size()) {}
 
   void survey() {
     size_t resident_count = 0;
     for (uint64_t total = 0; resident_count < objects_.size(); ++resident_count) {
-      total += objects_[resident_count].size;
+      total += objects_[resident_count].data.size;
       if (total > resident_budget) break;
     }
     kb::parallel_for(objects_.size(), threads_, [&](size_t object) {
@@ -85,9 +112,20 @@ class Compressor {
       const Loaded bytes = load(object);
       sketches_[object] = sketch_of(*bytes);
       checksums_[object] = kb::checksum(*bytes);
-      choices_[object] = {.size = std::ssize(*bytes), .bytes_alone = trial(*bytes, {})};
+      words_[object] = word_of(*bytes);
+      choices_[object] = {.size = std::ssize(*bytes),
+                          .bytes_alone = trial(*bytes, {}),
+                          .uses = static_cast<int64_t>(objects_[object].uses)};
       if (object < resident_count) resident_[object] = bytes;
     });
+    std::map<uint32_t, uint64_t> code_by_word;
+    for (size_t object = 0; object < objects_.size(); ++object)
+      code_by_word[words_[object]] += objects_[object].data.size;
+    for (size_t object = 0; object < objects_.size(); ++object) {
+      choices_[object].takes_any_codec =
+          words_[object] != 0 && effort_.least_code_for_patches != 0 &&
+          code_by_word[words_[object]] >= effort_.least_code_for_patches;
+    }
   }
 
   void choose_bases() {
@@ -104,12 +142,43 @@ class Compressor {
     }
   }
 
+  void quicken_reads() {
+    shorten_chains(choices_, effort_.limits, effort_.time_per_byte, forest_);
+    for (unsigned round = 0; round < ancestor_rounds && effort_.time_per_byte != 0; ++round) {
+      kb::parallel_for(objects_.size(), threads_,
+                       [&](size_t object) { price(object, new_ancestors(object)); });
+      shorten_chains(choices_, effort_.limits, effort_.time_per_byte, forest_);
+    }
+  }
+
+  std::vector<std::string> fit_models() {
+    std::vector<std::string> models;
+    for (const uint32_t word : {patch::amdgpu_word, patch::cubin_word}) {
+      std::vector<uint32_t> members;
+      patch::Corpus corpus = {.word = word};
+      for (uint32_t object = 0; object < objects_.size(); ++object) {
+        if (codec_of(object) != kb::Codec::patch || words_[object] != word) continue;
+        members.push_back(object);
+        corpus.sizes.push_back(objects_[object].data.size);
+        models_[object] = models.size();
+      }
+      if (members.empty()) continue;
+      report("fitting a model", 0, 1);
+      corpus.with_pair = [&](size_t member, const auto& use) {
+        const std::optional<uint32_t> base = forest_[members[member]].base;
+        use({*load(members[member]), base ? *load(*base) : kb::Bytes()});
+      };
+      models.push_back(encoders_.emplace_back(corpus, effort_.search, threads_).model());
+    }
+    return models;
+  }
+
   void encode(const std::function<void(const Frame&)>& write) const {
     const std::vector<uint32_t> order = depth_first_order(forest_);
     for (std::span rest(order); !rest.empty();) {
       size_t count = 0;
       for (uint64_t total = 0; count < rest.size() && (total < batch_budget || count < threads_);) {
-        total += objects_[rest[count++]].size;
+        total += objects_[rest[count++]].data.size;
       }
       std::vector<std::string> frames(count);
       kb::parallel_for(count, threads_, [&](size_t i) {
@@ -120,6 +189,8 @@ class Compressor {
         write({.object = rest[i],
                .base = forest_[rest[i]].base,
                .checksum = checksums_[rest[i]],
+               .codec = codec_of(rest[i]),
+               .model = models_[rest[i]],
                .bytes = frames[i]});
       }
       rest = rest.subspan(count);
@@ -135,7 +206,7 @@ class Compressor {
 
   Loaded load(size_t object) const {
     if (resident_[object]) return resident_[object];
-    return std::make_shared<const std::string>(objects_[object].read());
+    return std::make_shared<const std::string>(objects_[object].data.read());
   }
 
   int64_t trial(kb::Bytes bytes, kb::Bytes base) const {
@@ -160,6 +231,18 @@ class Compressor {
     return candidates;
   }
 
+  // They are the likeliest bases with shorter chains.
+  std::vector<uint32_t> new_ancestors(size_t object) {
+    std::vector<uint32_t> ancestors;
+    for (auto base = forest_[object].base; base && ancestors.size() < ancestors_per_round;
+         base = forest_[*base].base) {
+      if (std::ranges::count(tried_[object], *base) != 0) continue;
+      tried_[object].push_back(*base);
+      ancestors.push_back(*base);
+    }
+    return ancestors;
+  }
+
   void price(size_t object, std::span<const uint32_t> bases) {
     if (bases.empty()) return;
     StorageOptions& choices = choices_[object];
@@ -177,44 +260,67 @@ class Compressor {
     std::ranges::stable_sort(choices.deltas, {}, &Delta::bytes);
   }
 
+  bool compresses(uint32_t object) const {
+    return forest_[object].bytes <= choices_[object].size - choices_[object].size / 64;
+  }
+
+  kb::Codec codec_of(uint32_t object) const {
+    const std::optional<uint32_t> base = forest_[object].base;
+    const bool is_base_too_large = base && objects_[*base].data.size > patch::max_size;
+    return compresses(object) && !is_base_too_large ? forest_[object].codec : kb::Codec::zstd;
+  }
+
   int final_level(uint32_t object) const {
-    const int64_t size = choices_[object].size;
-    const int64_t bytes = forest_[object].bytes;
-    if (bytes > size - size / 64) return effort_.trial_level;  // it does not compress
-    return bytes < frame_overhead + size / 128 ? effort_.near_copy_level : effort_.final_level;
+    if (!compresses(object)) return effort_.trial_level;
+    const bool is_near_copy = forest_[object].bytes < frame_overhead + choices_[object].size / 128;
+    return is_near_copy ? effort_.near_copy_level : effort_.final_level;
   }
 
   std::string final_frame(uint32_t object) const {
-    const std::optional<uint32_t> base = forest_[object].base;
-    return encode_frame(*load(object), base ? *load(*base) : kb::Bytes(), final_level(object));
+    const Loaded bytes = load(object);
+    const Loaded base = forest_[object].base ? load(*forest_[object].base) : nullptr;
+    const patch::Pair pair = {*bytes, base ? *base : kb::Bytes()};
+    if (codec_of(object) == kb::Codec::patch) return encoders_[models_[object]].encode(pair);
+    if (codec_of(object) == kb::Codec::lz4) return encode_lz4_block(pair.object, pair.base);
+    return encode_frame(pair.object, pair.base, final_level(object));
   }
 
-  std::span<const kb::Blob> objects_;
+  std::span<const UsedObject> objects_;
   Effort effort_;
   unsigned threads_;
   const OnProgress& progress_;
   std::vector<Loaded> resident_;
   std::vector<Sketch> sketches_;
   std::vector<uint64_t> checksums_;
+  std::vector<uint32_t> words_;
   std::vector<StorageOptions> choices_;
   std::vector<std::vector<uint32_t>> tried_;
   std::vector<Placement> forest_;
+  std::vector<uint64_t> models_;
+  std::vector<patch::Encoder> encoders_;
 };
 
 }  // namespace
 
-void compress_objects(std::span<const kb::Blob> objects, Compression compression, Reading reading,
-                      unsigned threads, const std::function<void(const Frame&)>& write,
-                      const OnProgress& progress) {
-  if (objects.empty()) return;
-  Effort effort = effort_of(compression);
-  if (reading == Reading::one_at_a_time && compression != Compression::smallest) {
+std::vector<std::string> compress_objects(std::span<const UsedObject> objects,
+                                          const Packing& packing,
+                                          const std::function<void(const Frame&)>& write,
+                                          const OnProgress& progress) {
+  if (objects.empty()) return {};
+  Effort effort = effort_of(packing.compression);
+  if (!packing.takes_any_codec) effort.least_code_for_patches = 0;
+  if (packing.reading == Reading::one_at_a_time && packing.compression != Compression::smallest) {
     effort.limits.decoded_per_saved = decoded_per_saved;
+    effort.time_per_byte = 0;
+    effort.least_code_for_patches = 0;
   }
-  Compressor compressor(objects, effort, threads_that_fit(objects, threads), progress);
+  Compressor compressor(objects, effort, threads_that_fit(objects, packing.threads), progress);
   compressor.survey();
   compressor.choose_bases();
+  compressor.quicken_reads();
+  std::vector<std::string> models = compressor.fit_models();
   compressor.encode(write);
+  return models;
 }
 
 }  // namespace bundler

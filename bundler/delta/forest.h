@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "loader/format/model/codec.h"
+
 namespace bundler {
 
 // One way to store an object: as a difference from `base`, in a frame of about `bytes`.
@@ -15,9 +17,11 @@ struct Delta {
 
 // All the known ways to store one object.
 struct StorageOptions {
-  int64_t size = 0;           // of the object
-  int64_t bytes_alone = 0;    // of its frame with no base
-  std::vector<Delta> deltas;  // the smallest first, and all smaller than `bytes_alone`
+  int64_t size = 0;              // of the object
+  int64_t bytes_alone = 0;       // of its frame with no base
+  std::vector<Delta> deltas;     // the smallest first, and all smaller than `bytes_alone`
+  int64_t uses = 0;              // by the rows of tables
+  bool takes_any_codec = false;  // or else only zstd
 };
 
 struct ChainLimits {
@@ -36,6 +40,7 @@ struct Placement {
   std::optional<uint32_t> base;
   unsigned level = 0;  // higher than its base's, so no less than the depth of its chain
   int64_t bytes = 0;
+  kb::Codec codec = kb::Codec::zstd;
 };
 
 // Picks one way to store each object, so that the total is small and every chain is within limits.

@@ -1,5 +1,7 @@
 #include "bundler/delta/frame_encoder.h"
 
+#include <lz4hc.h>
+
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -51,6 +53,22 @@ std::string encode_frame(kb::Bytes bytes, kb::Bytes base, int level) {
   const size_t size =
       checked(ZSTD_compress2(context, frame.get(), capacity, bytes.data(), bytes.size()));
   return {frame.get(), size};
+}
+
+std::string encode_lz4_block(kb::Bytes bytes, kb::Bytes base) {
+  const std::unique_ptr<LZ4_streamHC_t, decltype(&LZ4_freeStreamHC)> stream(LZ4_createStreamHC(),
+                                                                            LZ4_freeStreamHC);
+  if (!stream) throw std::bad_alloc();
+  // In one piece, since LZ4 finds other matches where a base happens to lie next to the object.
+  const std::string joined = std::string(base).append(bytes);
+  const auto size = static_cast<int>(bytes.size());
+  LZ4_resetStreamHC_fast(stream.get(), LZ4HC_CLEVEL_MAX);
+  LZ4_loadDictHC(stream.get(), joined.data(), static_cast<int>(base.size()));
+  std::string block(LZ4_compressBound(size), '\0');
+  block.resize(LZ4_compress_HC_continue(stream.get(), joined.data() + base.size(), block.data(),
+                                        size, static_cast<int>(block.size())));
+  if (block.empty()) throw kb::Error("cannot compress an object with LZ4");
+  return block;
 }
 
 }  // namespace bundler

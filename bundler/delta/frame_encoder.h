@@ -10,4 +10,7 @@ namespace bundler {
 // neither its size nor a checksum, since a bundle's index has both.
 std::string encode_frame(kb::Bytes bytes, kb::Bytes base, int level);
 
+// The same as an LZ4 block. Neither may be larger than a patch's object.
+std::string encode_lz4_block(kb::Bytes bytes, kb::Bytes base);
+
 }  // namespace bundler

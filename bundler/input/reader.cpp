@@ -51,7 +51,9 @@ Table read_table(const kb::Table& stored) {
 }  // namespace
 
 Contents read_tables(const kb::BundleFile& file) {
-  Contents contents = {.project = file.project_id(), .provenance = file.provenance()};
+  Contents contents = {.project = file.project_id(),
+                       .format_version = file.version(),
+                       .provenance = file.provenance()};
   // A setting from a newer writer still reads; it cannot be repeated.
   if (file.compression() >= 1 &&
       file.compression() <= static_cast<uint64_t>(Compression::smallest)) {

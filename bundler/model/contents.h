@@ -76,6 +76,7 @@ struct Contents {
   kb::ProjectId project;
   Compression compression = Compression::balanced;
   Reading reading = Reading::any;  // not stored
+  uint32_t format_version = 2;     // the newest that may be written
   std::set<kb::Target> targets;    // what the tables are for; a bundle of bare objects has none
   std::map<std::string, Op> ops;
   std::vector<Object> objects;  // and members; no two have the same name and target

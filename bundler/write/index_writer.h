@@ -32,6 +32,7 @@ class IndexWriter {
  public:
   uint64_t text(std::string_view text);
   uint64_t name(std::string_view name);  // a text that readers hold to the limit for a name
+  uint64_t block(std::string bytes) { return store(std::move(bytes)); }
   uint64_t grid(const GridCells& cells) { return store(cells.encode()); }
 
   const std::string& bytes() const { return bytes_; }

@@ -10,6 +10,7 @@
 #include "loader/format/v1/layout.h"
 #include "support/checksum.h"
 #include "support/error.h"
+#include "support/load.h"
 
 namespace bundler {
 namespace {
@@ -43,10 +44,27 @@ std::vector<size_t> sort_objects(const std::vector<Object>& objects) {
 }
 
 struct Frames {
-  GridCells grid{layout::Frames::count};
+  std::vector<std::array<uint64_t, layout::Frames::codec + 1>> rows;
+  bool has_codecs = false;  // other than zstd
+  std::vector<std::string> models;
   std::map<kb::Digest, uint64_t> numbers;
   uint64_t checksum = 0;
 };
+
+// By an object's name, how many rows and defaults lead to it.
+std::map<std::string_view, uint64_t> count_uses(const Contents& contents) {
+  std::map<std::string_view, uint64_t> uses;
+  const auto add = [&](const Kernel& kernel) {
+    for (const std::string& object : kernel.objects()) ++uses[object];
+  };
+  for (const auto& [name, op] : contents.ops) {
+    for (const auto& [target, table] : op.tables) {
+      for (const Row& row : table.rows) std::ranges::for_each(row.choice->kernels, add);
+      if (table.default_kernel) add(*table.default_kernel);
+    }
+  }
+  return uses;
+}
 
 struct MemoryFile {
   std::string bytes;
@@ -60,26 +78,48 @@ template <typename File>
 Frames write_frames(const Contents& contents, std::span<const size_t> order, unsigned threads,
                     File& file, WrittenSizes& sizes, const OnProgress& progress) {
   Frames frames;
-  std::vector<kb::Blob> distinct;
+  std::map<std::string_view, uint64_t> uses = count_uses(contents);
+  std::vector<UsedObject> distinct;
   std::vector<size_t> first_users;
-  for (const size_t object : order) {
-    const kb::Blob& data = contents.objects[object].data;
-    if (!frames.numbers.try_emplace(data.digest).second) continue;
-    distinct.push_back(data);
-    first_users.push_back(object);
+  for (const size_t position : order) {
+    const Object& object = contents.objects[position];
+    const auto [known, is_new] = frames.numbers.try_emplace(object.data.digest, distinct.size());
+    if (is_new) {
+      distinct.push_back({object.data});
+      first_users.push_back(position);
+    }
+    distinct[known->second].uses += uses[object.name];
   }
   const auto write = [&](const Frame& frame) {
-    const uint64_t number = frames.grid.size();
-    frames.numbers[distinct[frame.object].digest] = number;
+    const uint64_t number = frames.rows.size();
+    const kb::Blob& data = distinct[frame.object].data;
+    frames.numbers[data.digest] = number;
     file.append(frame.bytes);
     frames.checksum = kb::checksum(frame.bytes, frames.checksum);
-    frames.grid.add({file.size() - sizeof(layout::Header), distinct[frame.object].size,
-                     frame.base ? number - frames.numbers[distinct[*frame.base].digest] : 0,
-                     frame.checksum});
+    frames.rows.push_back(
+        {file.size() - sizeof(layout::Header), data.size,
+         frame.base ? number - frames.numbers[distinct[*frame.base].data.digest] : 0,
+         frame.checksum, static_cast<uint64_t>(frame.codec) + frame.model});
+    frames.has_codecs |= frame.codec != kb::Codec::zstd;
     sizes.frames[first_users[frame.object]] = frame.bytes.size();
   };
-  compress_objects(distinct, contents.compression, contents.reading, threads, write, progress);
+  const Packing packing = {contents.compression, contents.reading,
+                           contents.format_version >= layout::version_with_codecs, threads};
+  frames.models = compress_objects(distinct, packing, write, progress);
   return frames;
+}
+
+uint64_t write_frame_grid(const Frames& frames, IndexWriter& index) {
+  const size_t columns = layout::Frames::count + (frames.has_codecs ? 1 : 0);
+  GridCells grid(columns);
+  for (const auto& row : frames.rows) grid.add(std::span(row).first(columns));
+  return index.grid(grid);
+}
+
+uint64_t write_models(const Frames& frames, IndexWriter& index) {
+  GridCells grid(layout::Models::count);
+  for (const std::string& model : frames.models) grid.add({index.block(model), model.size()});
+  return index.grid(grid);
 }
 
 uint64_t write_objects(const Contents& contents, std::span<const size_t> order,
@@ -126,7 +166,7 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
       write_objects(contents, order.first(order.size() - member_count), frames, ids, index);
   const uint64_t members =
       member_count == 0 ? 0 : write_objects(contents, order.last(member_count), frames, ids, index);
-  const uint64_t frame_grid = index.grid(frames.grid);
+  const uint64_t frame_grid = write_frame_grid(frames, index);
   const uint64_t ops = write_ops(contents.ops, index);
 
   GridCells targets(layout::Targets::count);
@@ -151,7 +191,8 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
                                  objects,
                                  frame_grid,
                                  index.grid(variants)};
-  const bool has_provenance = !contents.provenance.empty();
+  // A column needs those before it.
+  const bool has_provenance = !contents.provenance.empty() || frames.has_codecs;
   if (member_count != 0 || has_provenance || project.is_shard() ||
       kb::ProjectId::from_label(project.label()) != project) {
     GridCells names(layout::Texts::count);
@@ -160,6 +201,7 @@ uint64_t write_index(const Contents& contents, std::span<const size_t> order, co
   }
   if (member_count != 0 || has_provenance) cells.push_back(members);
   if (has_provenance) cells.push_back(write_provenance(contents.provenance, index));
+  if (frames.has_codecs) cells.push_back(write_models(frames, index));
   GridCells root(cells.size());
   root.add(cells);
   return index.grid(root);
@@ -178,6 +220,7 @@ WrittenSizes write_to(const Contents& contents, unsigned threads, File& file,
 
   const Frames frames = write_frames(contents, order, threads, file, sizes, progress);
   header.frames_checksum = frames.checksum;
+  if (frames.has_codecs) header.version = layout::version_with_codecs;
 
   IndexWriter index;
   header.root = write_index(contents, order, frames, index);
@@ -210,7 +253,7 @@ std::string bundle_bytes(const Contents& contents, unsigned threads) {
 // The digests stand in for the frames, and the real index says all the rest.
 std::string fingerprint(const Contents& contents) {
   const std::vector<size_t> order = sort_objects(contents.objects);
-  std::string bytes;
+  std::string bytes(kb::bytes_of(contents.format_version));
   Frames frames;
   for (const size_t object : order) {
     const kb::Digest& digest = contents.objects[object].data.digest;

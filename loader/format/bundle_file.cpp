@@ -24,11 +24,12 @@ std::unique_ptr<Reader> open_reader(const std::string& name, Bytes bytes) {
   }
   switch (header.version) {
     case 1:
+    case 2:
       return v1::open_reader(name, bytes);
     default:
       throw Error(KB_UNSUPPORTED_VERSION, name,
                   "the bundle has format version " + std::to_string(header.version) +
-                      ", and this loader reads version 1");
+                      ", and this loader reads versions 1 and 2");
   }
 }
 

@@ -10,6 +10,8 @@ macro(need kind variable package)
 endmacro()
 
 need(path XXHASH_INCLUDE_DIR libxxhash-dev xxhash.h)
+need(path LZ4_INCLUDE_DIR liblz4-dev lz4.h)
+need(library LZ4_ARCHIVE liblz4-dev liblz4.a lz4)
 need(path ZSTD_INCLUDE_DIR libzstd-dev zstd.h)
 need(library ZSTD_ARCHIVE libzstd-dev libzstd.a)
 if(AITER_AOT_TOOLS)
@@ -19,8 +21,6 @@ if(AITER_AOT_TOOLS)
   need(library CSV_LIBRARY libcsv-dev csv)  # shared, since it is under the LGPL
   need(path CURL_INCLUDE_DIR libcurl4-openssl-dev curl/curl.h)  # it is opened at run time
   need(path FMT_INCLUDE_DIR libfmt-dev fmt/core.h)
-  need(path LZ4_INCLUDE_DIR liblz4-dev lz4.h)
-  need(library LZ4_ARCHIVE liblz4-dev liblz4.a lz4)
   need(path RE2_INCLUDE_DIR libre2-dev re2/re2.h)
   need(library RE2_ARCHIVE libre2-dev libre2.a re2)
   need(path TOML_INCLUDE_DIR libtomlplusplus-dev toml++/toml.h)

@@ -74,8 +74,10 @@ void Publishing::add_requirement(const std::string& requirement) {
   const std::string version = "v?[0-9]+(?:![0-9]+)?";
   const std::string rest = "(?:[._-]?[A-Za-z0-9]+)*";
   const std::string bound = fmt::format(
-      R"( *(?:[<>]=? *{0}{1}|~= *{0}\.[0-9]{1}|[=!]= *{0}{1}(?:\.\*|\+[A-Za-z0-9.]+)?) *)", version, rest);
-  const std::string test = R"([( ]*[a-z_]+ *(?:[<>]=?|[=!~]=| in| not in) *(?:'[ -&(-~]*'|"[ !#-~]*")[) ]*)";
+      R"( *(?:[<>]=? *{0}{1}|~= *{0}\.[0-9]{1}|[=!]= *{0}{1}(?:\.\*|\+[A-Za-z0-9.]+)?) *)", version,
+      rest);
+  const std::string test =
+      R"([( ]*[a-z_]+ *(?:[<>]=?|[=!~]=| in| not in) *(?:'[ -&(-~]*'|"[ !#-~]*")[) ]*)";
   const std::string pattern = fmt::format(
       R"( *{0} *(?:\[ *{0}(?: *, *{0})* *\] *)?(?:{1}(?:,{1})*)?(?:;{2}(?:(?:and|or) {2})*)?)",
       "[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?", bound, test);
@@ -86,13 +88,13 @@ void Publishing::add_requirement(const std::string& requirement) {
   requirements_.emplace_back(kb::trim(requirement));
 }
 
-std::string Publishing::fields(bool has_members) const {
+std::string Publishing::fields(bool needs_newer_loader) const {
   std::string text = license_.empty() ? "" : "License-Expression: " + license_ + "\n";
   for (const auto& [name, contents] : license_files_) text += "License-File: " + name + "\n";
   for (const auto& [label, url] : urls_) text += fmt::format("Project-URL: {}, {}\n", label, url);
   for (const std::string& requirement : requirements_)
     text += "Requires-Dist: " + requirement + "\n";
-  if (has_members) text += "Requires-Dist: kbundle>=0.2.0\n";
+  if (needs_newer_loader) text += "Requires-Dist: kbundle>=0.2.0\n";
   return text;
 }
 

@@ -20,7 +20,7 @@ class Publishing {
   bool has_license() const { return !license_.empty() || !license_files_.empty(); }
 
   // The lines of METADATA. A bundle with members needs a newer loader than the first.
-  std::string fields(bool has_members) const;
+  std::string fields(bool needs_newer_loader) const;
 
  private:
   std::string license_;

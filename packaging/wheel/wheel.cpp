@@ -29,7 +29,7 @@ struct Distribution {
   std::string summary;
   std::string extra_metadata;
   std::map<std::string, kb::Bytes> data;  // by the suffix that follows the release's name
-  bool has_members = false;
+  bool needs_newer_loader = false;        // than that of 0.1.0
 };
 
 // The share of a bundle that goes into one arch's wheel.
@@ -46,7 +46,7 @@ std::string metadata(const Distribution& wheel, const Release& release) {
       "Description-Content-Type: text/markdown\n{3}\n"
       "{2}. With the `kbundle` package installed, `kbundle.open(\"{4}\")` opens them.\n",
       wheel.name, release.version, wheel.summary,
-      release.publishing.fields(wheel.has_members) + wheel.extra_metadata, release.name,
+      release.publishing.fields(wheel.needs_newer_loader) + wheel.extra_metadata, release.name,
       release.publishing.has_license() ? "2.4" : "2.3");
 }
 
@@ -103,7 +103,7 @@ std::map<std::string, bundler::Selection> arches_of(const kb::BundleFile& file) 
 Wheel write_wheel_of(kb::Bytes bundle, Distribution wheel, const Release& release) {
   wheel.data[".kbundle"] = bundle;
   const kb::BundleFile file(wheel.name, bundle);
-  wheel.has_members = file.members() != nullptr;
+  wheel.needs_newer_loader = file.members() != nullptr || file.version() > 1;
   Wheel written = write_wheel(wheel, release);
   std::set<uint64_t> counted;
   file.for_each_file([&](const kb::ObjectEntry& object) {

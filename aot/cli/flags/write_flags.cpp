@@ -40,6 +40,10 @@ std::vector<Option> limit_options(WriteFlags& flags) {
 std::vector<Option> write_flags(WriteFlags& flags) {
   std::vector<Option> options = {
       compression_option(flags),
+      {.names = "--format-version",
+       .value = &flags.format_version,
+       .help = "The newest format to write. Servers with kbundle 0.1.0 need 1",
+       .choices = {"1", "2"}},
       {"--revision", &flags.revision, "The source's revision, for `list` to show", "TEXT"},
       {"--max-size", &flags.max_size,
        "Fail, with a breakdown, if the bundle would be larger: 2.4MB, 2GiB", "SIZE"}};
@@ -57,6 +61,7 @@ SaveOptions WriteFlags::to_options(std::string path, unsigned threads) const {
   for (const bundler::Compression setting : bundler::compressions) {
     if (compression == name_of(setting)) options.compression = setting;
   }
+  if (format_version) options.format_version = kb::parse_integer<uint32_t>(*format_version);
   return options;
 }
 

@@ -8,6 +8,7 @@ namespace aot {
 
 struct WriteFlags {
   std::optional<std::string> compression;
+  std::optional<std::string> format_version;
   std::optional<std::string> max_size;
   std::optional<std::string> max_spills;
   std::optional<std::string> max_scratch;
@@ -22,7 +23,7 @@ struct WriteFlags {
 Option compression_option(WriteFlags& flags);
 std::vector<Option> limit_options(WriteFlags& flags);
 
-// Those, --max-size and --revision.
+// Those, --format-version, --max-size and --revision.
 std::vector<Option> write_flags(WriteFlags& flags);
 
 // The flags of pack, prune and merge, whose output is a bundle that the user names.

@@ -12,6 +12,13 @@ BaseCache::Data BaseCache::find(uint64_t frame) {
   return found->second->data;
 }
 
+bool BaseCache::wants(uint64_t frame, size_t size, bool is_costly) {
+  const auto lock = lock_state();
+  const bool is_repeated = was_needed_[frame % was_needed_.size()];
+  was_needed_[frame % was_needed_.size()] = true;
+  return size <= budget_ && (keeps_all_ || (is_repeated && is_costly));
+}
+
 void BaseCache::keep(uint64_t frame, const Data& data, size_t size) {
   // Spliced in last, so that a failed allocation leaves the list and the map in step.
   std::list<Entry> fresh = {{frame, data, size}};
@@ -32,6 +39,7 @@ void BaseCache::keep_copy(uint64_t frame, Bytes bytes) {
 void BaseCache::set_budget(size_t bytes) {
   const auto lock = lock_state();
   budget_ = bytes;
+  keeps_all_ = true;
   evict_over_budget();
 }
 

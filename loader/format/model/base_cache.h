@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -17,6 +18,11 @@ class BaseCache {
   using Data = std::shared_ptr<const char[]>;
 
   Data find(uint64_t frame);
+
+  // Whether to keep a base that is about to be decoded. Most are needed once, and new memory is
+  // slow, so it takes a costly one's second time. A caller who sets a budget has all of them kept.
+  bool wants(uint64_t frame, size_t size, bool is_costly);
+
   void keep(uint64_t frame, const Data& data, size_t size);
   void keep_copy(uint64_t frame, Bytes bytes);
   void set_budget(size_t bytes);
@@ -35,6 +41,8 @@ class BaseCache {
   std::unordered_map<uint64_t, std::list<Entry>::iterator> by_frame_;
   size_t budget_ = size_t{16} << 20;  // more costs as much in fresh pages as it saves in decoding
   size_t held_ = 0;
+  bool keeps_all_ = false;
+  std::bitset<8192> was_needed_;  // frames share these, which at worst keeps one too soon
 };
 
 }  // namespace kb

@@ -12,6 +12,7 @@
 #include <kbundle/kbundle.h>
 
 #include "loader/format/model/base_cache.h"
+#include "loader/format/model/codec.h"
 #include "loader/gpu/target.h"
 
 namespace kb {
@@ -61,6 +62,8 @@ struct FrameEntry {
   uint64_t size = 0;             // of the object
   std::optional<uint64_t> base;  // an earlier frame, which decoding this one needs
   uint64_t checksum = 0;         // of the object
+  Codec codec = Codec::zstd;
+  uint64_t model = 0;  // of a patch
 };
 
 // Decodes objects.

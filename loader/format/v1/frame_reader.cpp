@@ -1,106 +1,212 @@
 #include "loader/format/v1/frame_reader.h"
 
+#include <lz4.h>
+
 #include <algorithm>
 
 #include <zstd.h>
 
 #include "loader/format/model/limits.h"
 #include "loader/format/model/zstd_frame.h"
+#include "loader/format/patch/decoder.h"
 #include "support/checksum.h"
 #include "support/locks.h"
 
 namespace kb::v1 {
 
 using layout::Frames;
+using layout::Models;
 
-void ZstdFrameReader::FreeDecoder::operator()(ZSTD_DCtx* decoder) const { ZSTD_freeDCtx(decoder); }
+// The header comes before the frames, and the root grid's columns after them.
+static_assert(patch::read_margin <= sizeof(layout::Header) &&
+              patch::read_margin <= layout::RootModels::count * layout::grid_column_size);
 
-ZstdFrameReader::ZstdFrameReader(const Index& index, const Grid::Row& root, Bytes stored,
-                                 uint64_t stored_checksum)
+// Most frames are too short for the processor to see that they will be needed.
+static void prefetch(Bytes stored) {
+  for (size_t at = 0; at < std::min<size_t>(stored.size(), 1024); at += 64)
+    __builtin_prefetch(&stored[at]);
+}
+
+// What one read needs. It is kept for the next, since new pages cost more than most frames do.
+class ChainReader::Workspace {
+ public:
+  static constexpr size_t most_bytes = 1 << 20;  // of a base that passes through a buffer
+
+  ZSTD_DCtx* zstd() {
+    if (!zstd_) zstd_.reset(ZSTD_createDCtx());
+    if (!zstd_) throw std::bad_alloc();
+    return zstd_.get();
+  }
+
+  char* buffer(size_t number, size_t size) {
+    auto& [bytes, capacity] = buffers_[number];
+    if (size > capacity) {
+      // Only the pages that are used cost anything, and growing would touch them all anew.
+      const size_t roomy = std::max(2 * size, least_buffer);
+      bytes = std::make_unique_for_overwrite<char[]>(roomy);
+      capacity = roomy;
+    }
+    return bytes.get();
+  }
+
+ private:
+  static constexpr size_t least_buffer = 120 << 10;  // malloc maps a larger one by itself
+
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> zstd_{nullptr, ZSTD_freeDCtx};
+  std::array<std::pair<std::unique_ptr<char[]>, size_t>, 2> buffers_;
+};
+
+ChainReader::ChainReader(const Index& index, const Grid::Row& root, bool has_codecs, Bytes stored,
+                         uint64_t stored_checksum)
     : index_(&index),
-      frames_(root.grid(layout::Root::frames, Frames::count)),
+      frames_(root.grid(layout::Root::frames, Frames::count + (has_codecs ? 1 : 0))),
       stored_(stored),
-      stored_checksum_(stored_checksum) {}
+      stored_checksum_(stored_checksum) {
+  if (!has_codecs) return;
+  stored_models_ = root.grid(layout::RootModels::models, Models::count);
+  if (stored_models_->size() > layout::max_models) index.damaged("it has too many models");
+  models_ = std::vector<Lazy<patch::Model>>(stored_models_->size());
+}
 
-FrameEntry ZstdFrameReader::entry(uint64_t frame) const {
+ChainReader::~ChainReader() = default;
+
+FrameEntry ChainReader::entry(uint64_t frame) const {
   const Grid::Row row = frames_[frame];
   const uint64_t end = row.at_most(Frames::end, stored_.size());
   const uint64_t start = frame == 0 ? 0 : frames_[frame - 1].at_most(Frames::end, end);
   // A base always comes earlier, so there can be no cycle.
   const uint64_t distance = row.at_most(Frames::base_distance, frame);
   const Bytes stored = stored_.substr(start, end - start);
-  const uint64_t size = row.at_most(Frames::size, max_object_size);
+  constexpr auto first_model = static_cast<uint64_t>(Codec::patch);
+  const uint64_t how =
+      stored_models_ ? row.at_most(Frames::codec, first_model + models_.size() - 1) : 0;
+  const auto codec = static_cast<Codec>(std::min(how, first_model));
+  const uint64_t size =
+      row.at_most(Frames::size, codec == Codec::zstd ? max_object_size : patch::max_size);
   // Callers allocate this much, so a large claim must be one that the frame's blocks could hold.
-  if (size > ZSTD_BLOCKSIZE_MAX && size > zstd_frame_capacity(stored).value_or(0)) {
+  if (codec == Codec::zstd && size > ZSTD_BLOCKSIZE_MAX &&
+      size > zstd_frame_capacity(stored).value_or(0)) {
     index_->damaged("frame " + std::to_string(frame) + " cannot hold the size that it claims");
   }
   return {.stored = stored,
           .size = size,
           .base = distance == 0 ? std::nullopt : std::optional(frame - distance),
-          .checksum = row[Frames::checksum]};
+          .checksum = row[Frames::checksum],
+          .codec = codec,
+          .model = how - static_cast<uint64_t>(codec)};
 }
 
-ZstdFrameReader::Decoder ZstdFrameReader::take_decoder() const {
-  if (const auto lock = lock_state(); !idle_decoders_.empty()) {
-    Decoder decoder = std::move(idle_decoders_.back());
-    idle_decoders_.pop_back();
-    return decoder;
+const patch::Model& ChainReader::model(uint64_t number) const {
+  return models_[number].get([&] {
+    const Grid::Row row = (*stored_models_)[number];
+    const uint64_t size = row[Models::size];
+    auto model = patch::read_model({index_->read(row[Models::offset], size), size});
+    if (!model) index_->damaged("model " + std::to_string(number) + " of its patches is malformed");
+    return model;
+  });
+}
+
+std::unique_ptr<ChainReader::Workspace> ChainReader::take_workspace() const {
+  const auto lock = lock_state();
+  if (idle_workspaces_.empty()) return std::make_unique<Workspace>();
+  std::unique_ptr<Workspace> workspace = std::move(idle_workspaces_.back());
+  idle_workspaces_.pop_back();
+  return workspace;
+}
+
+bool ChainReader::decode(const FrameEntry& frame, Bytes base, char* out,
+                         Workspace& workspace) const {
+  frames_decoded_.fetch_add(1, std::memory_order_relaxed);
+  if (frame.codec == Codec::zstd) {
+    // ZSTD_DCtx_refPrefix would allocate, and pick a slower decoder that expects cache misses.
+    return zstd_frame_capacity(frame.stored) &&
+           ZSTD_decompress_usingDict(workspace.zstd(), out, frame.size, frame.stored.data(),
+                                     frame.stored.size(), base.data(), base.size()) == frame.size;
   }
-  Decoder decoder(ZSTD_createDCtx());
-  if (!decoder) throw std::bad_alloc();
-  return decoder;
+  if (base.size() > patch::max_size || frame.stored.size() > max_object_size) return false;
+  if (frame.codec == Codec::patch)
+    return patch::decode(model(frame.model), frame.stored, base, {out, frame.size});
+  const auto size = static_cast<int>(frame.size);
+  return LZ4_decompress_safe_usingDict(frame.stored.data(), out,
+                                       static_cast<int>(frame.stored.size()), size, base.data(),
+                                       static_cast<int>(base.size())) == size;
 }
 
 // Bases are not checked: damage to one that matters shows in the object that is asked for.
-bool ZstdFrameReader::decode(ZSTD_DCtx* decoder, const FrameEntry& frame, char* out,
-                             uint64_t depth) const {
-  if (!zstd_frame_capacity(frame.stored)) return false;
-  BaseCache::Data prefix;
-  size_t prefix_size = 0;
-  if (frame.base) {
+bool ChainReader::decode_chain(uint64_t frame, std::span<char> out, Workspace& workspace) const {
+  std::array<std::pair<uint64_t, FrameEntry>, max_chain_depth + 1> links = {
+      {{frame, entry(frame)}}};
+  size_t depth = 0;
+  BaseCache::Data held;
+  Bytes base;
+  while (const std::optional<uint64_t> above = links[depth].second.base) {
     if (depth == max_chain_depth) index_->damaged("an object's chain of bases is too long");
-    const FrameEntry base = entry(*frame.base);
-    prefix = cache_.find(*frame.base);
-    prefix_size = base.size;
-    if (!prefix) {
-      std::shared_ptr<char[]> decoded(new char[base.size]);
-      if (!decode(decoder, base, decoded.get(), depth + 1)) return false;
-      prefix = std::move(decoded);
-      cache_.keep(*frame.base, prefix, base.size);
+    links[depth + 1] = {*above, entry(*above)};
+    held = cache_.find(*above);
+    if (held) {
+      base = {held.get(), links[depth + 1].second.size};
+      break;
     }
+    ++depth;
   }
-  frames_decoded_.fetch_add(1, std::memory_order_relaxed);
-  // ZSTD_DCtx_refPrefix would allocate, and pick a slower decoder that expects cache misses.
-  return ZSTD_decompress_usingDict(decoder, out, frame.size, frame.stored.data(),
-                                   frame.stored.size(), prefix.get(), prefix_size) == frame.size;
+
+  for (const auto& [number, link] : std::span(links).first(depth + 1)) prefetch(link.stored);
+
+  int64_t time_since_kept = 0;
+  const auto should_keep = [&](uint64_t number, const FrameEntry& link) {
+    const auto size = static_cast<int64_t>(link.size);
+    time_since_kept += decoding_time(link.codec, std::ssize(link.stored), size);
+    if (link.size <= Workspace::most_bytes &&
+        !cache_.wants(number, link.size, time_since_kept > time_to_touch(size))) {
+      return false;
+    }
+    time_since_kept = 0;
+    return true;
+  };
+  for (; depth > 0; --depth) {
+    const auto& [number, link] = links[depth];
+    const std::shared_ptr<char[]> kept(should_keep(number, link) ? new char[link.size] : nullptr);
+    // Links take turns in two places, and `out` is one of them where it is large enough.
+    char* const to = kept ? kept.get()
+                     : depth % 2 == 0 && link.size <= out.size()
+                         ? out.data()
+                         : workspace.buffer(depth % 2, link.size);
+    if (!decode(link, base, to, workspace)) return false;
+    base = {to, link.size};
+    held = kept;
+    if (kept) cache_.keep(number, kept, link.size);
+  }
+  if (!decode(links[0].second, base, out.data(), workspace)) return false;
+  if (is_base(frame) && should_keep(frame, links[0].second))
+    cache_.keep_copy(frame, {out.data(), out.size()});
+  return true;
 }
 
 // The writer puts a base's first user right after it.
-bool ZstdFrameReader::is_base(uint64_t frame) const {
+bool ChainReader::is_base(uint64_t frame) const {
   return frame + 1 < size() && frames_[frame + 1][Frames::base_distance] == 1;
 }
 
-void ZstdFrameReader::read_into(uint64_t frame, char* out) const {
+void ChainReader::read_into(uint64_t frame, char* out) const {
   const FrameEntry wanted = entry(frame);
   const auto check = [&](bool is_whole) {
     if (is_whole && checksum({out, wanted.size}) == wanted.checksum) return;
     std::fill_n(out, wanted.size, 0);
     index_->damaged("the object in frame " + std::to_string(frame) + " fails its checksum");
   };
-  const bool has_users = is_base(frame);
-  if (const BaseCache::Data cached = has_users ? cache_.find(frame) : nullptr) {
+  if (const BaseCache::Data cached = is_base(frame) ? cache_.find(frame) : nullptr) {
     std::copy_n(cached.get(), wanted.size, out);
     check(true);
     return;
   }
-  Decoder decoder = take_decoder();
-  check(decode(decoder.get(), wanted, out, 0));
-  if (has_users) cache_.keep_copy(frame, {out, wanted.size});
+  std::unique_ptr<Workspace> workspace = take_workspace();
+  check(decode_chain(frame, {out, wanted.size}, *workspace));
   const auto lock = lock_state();
-  idle_decoders_.push_back(std::move(decoder));
+  idle_workspaces_.push_back(std::move(workspace));
 }
 
-void ZstdFrameReader::verify_stored_bytes() const {
+void ChainReader::verify_stored_bytes() const {
+  for (uint64_t number = 0; number < models_.size(); ++number) model(number);
   uint64_t sum = 0;
   uint64_t covered = 0;
   for (uint64_t frame = 0; frame < size(); ++frame) {

@@ -3,21 +3,24 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "loader/format/model/objects.h"
+#include "loader/format/patch/model.h"
 #include "loader/format/v1/index.h"
-
-struct ZSTD_DCtx_s;
+#include "support/lazy.h"
 
 namespace kb::v1 {
 
-// A frame may need an earlier object as its prefix, and that one another, so reading an object
+// A frame may need an earlier object as its base, and that one another, so reading an object
 // decodes a short chain. No lock is held while decoding.
-class ZstdFrameReader final : public FrameReader {
+class ChainReader final : public FrameReader {
  public:
-  ZstdFrameReader(const Index& index, const Grid::Row& root, Bytes stored,
-                  uint64_t stored_checksum);
+  ChainReader(const Index& index, const Grid::Row& root, bool has_codecs, Bytes stored,
+              uint64_t stored_checksum);
+  ~ChainReader() override;
 
   uint64_t size() const override { return frames_.size(); }
   FrameEntry entry(uint64_t frame) const override;
@@ -27,21 +30,22 @@ class ZstdFrameReader final : public FrameReader {
   uint64_t frames_decoded() const override { return frames_decoded_; }
 
  private:
-  struct FreeDecoder {
-    void operator()(ZSTD_DCtx_s* decoder) const;
-  };
-  using Decoder = std::unique_ptr<ZSTD_DCtx_s, FreeDecoder>;
+  class Workspace;
 
   bool is_base(uint64_t frame) const;
-  Decoder take_decoder() const;
-  bool decode(ZSTD_DCtx_s* decoder, const FrameEntry& frame, char* out, uint64_t depth) const;
+  const patch::Model& model(uint64_t number) const;
+  std::unique_ptr<Workspace> take_workspace() const;
+  bool decode(const FrameEntry& frame, Bytes base, char* out, Workspace& workspace) const;
+  bool decode_chain(uint64_t frame, std::span<char> out, Workspace& workspace) const;
 
   const Index* index_;
   Grid frames_;
+  std::optional<Grid> stored_models_;
   Bytes stored_;
   uint64_t stored_checksum_;
+  std::vector<Lazy<patch::Model>> models_;
   mutable BaseCache cache_;
-  mutable std::vector<Decoder> idle_decoders_;
+  mutable std::vector<std::unique_ptr<Workspace>> idle_workspaces_;
   mutable std::atomic<uint64_t> frames_decoded_ = 0;
 };
 

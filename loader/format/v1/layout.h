@@ -1,7 +1,8 @@
-// Version 1 of the file format, for the reader here and the writer in bundler/write.
-// docs/format.md is its specification.
+// The container of format version 1, for the reader here and the writer in bundler/write. Version 2
+// is the same container, whose frames may also be LZ4 blocks and patches. docs/format.md is the
+// specification.
 //
-// A file is a header, the objects as zstd frames, an index, and a checksum for each page of the
+// A file is a header, the objects as frames, an index, and a checksum for each page of the
 // index. The index is made of texts and grids: tables of 64-bit numbers, each column as narrow as
 // its values allow. So it is small, yet any part can be read in place without parsing the rest.
 #pragma once
@@ -15,6 +16,7 @@
 namespace kb::layout {
 
 constexpr uint32_t version = 1;
+constexpr uint32_t version_with_codecs = 2;
 
 // The one feature. A reader without it would drop the members from a bundle that it rewrites.
 constexpr uint32_t has_members = 1;
@@ -43,6 +45,7 @@ constexpr uint64_t max_grid_columns = 1024;
 constexpr uint64_t max_equal_rows = 256;  // of a grid whose columns all have no width
 constexpr uint64_t max_hash_indexes = 256;
 constexpr uint64_t max_provenance_rows = 256;
+constexpr uint64_t max_models = 16;
 
 // The columns of each kind of grid. `count` is the least that it has.
 // clang-format off
@@ -50,10 +53,12 @@ struct Root { enum : size_t { name, compression, targets, ops, target_ids, objec
 struct RootProject { enum : size_t { names = Root::count, shard, shard_count, count }; };  // optional
 struct RootMembers { enum : size_t { members = RootProject::count, count }; };  // with has_members
 struct RootProvenance { enum : size_t { provenance = RootMembers::count, count }; };  // optional
+struct RootModels { enum : size_t { models = RootProvenance::count, count }; };  // in version 2
 struct Targets { enum : size_t { arch, cu_count, count }; };
 struct TargetIds { enum : size_t { arch, sramecc, xnack, count }; };
 struct Objects { enum : size_t { kept_front, kept_back, middle, target_id, frame, is_listed, count }; };
-struct Frames { enum : size_t { end, size, base_distance, checksum, count }; };
+struct Frames { enum : size_t { end, size, base_distance, checksum, count, codec = count }; };
+struct Models { enum : size_t { offset, size, count }; };
 struct Variants { enum : size_t { arch, chip, folder, count }; };
 struct Ops { enum : size_t { name, key_columns, config_columns, steps, tables, count }; };
 struct KeyColumns { enum : size_t { name, type, count }; };

@@ -74,9 +74,13 @@ class GridReader final : public Reader {
   GridReader(const std::string& name, Bytes bytes)
       : header_(read_header(name, bytes)),
         index_(name, bytes.substr(header_.index_offset, header_.index_size)),
-        root_(index_, header_.root, has_members() ? +layout::RootMembers::count : +Root::count),
+        root_(index_, header_.root,
+              has_codecs()    ? +layout::RootModels::count
+              : has_members() ? +layout::RootMembers::count
+                              : +Root::count),
         objects_(index_, root_[0], Root::objects),
-        frames_(index_, root_[0], bytes.substr(0, header_.index_offset).substr(sizeof(Header)),
+        frames_(index_, root_[0], has_codecs(),
+                bytes.substr(0, header_.index_offset).substr(sizeof(Header)),
                 header_.frames_checksum) {
     if (has_members()) members_.emplace(index_, root_[0], layout::RootMembers::members);
   }
@@ -117,6 +121,7 @@ class GridReader final : public Reader {
   void verify_index() const override { index_.read(0, index_.size()); }
 
  private:
+  bool has_codecs() const { return header_.version == layout::version_with_codecs; }
   bool has_members() const { return (header_.required_features & layout::has_members) != 0; }
 
   Header header_;
@@ -124,7 +129,7 @@ class GridReader final : public Reader {
   Grid root_;
   GridDirectory objects_;
   std::optional<GridDirectory> members_;
-  ZstdFrameReader frames_;
+  ChainReader frames_;
 };
 
 }  // namespace

@@ -111,4 +111,4 @@ def test_a_plain_pip_install_of_a_git_url_runs_the_main_job(urls, tmp_path):
 def test_a_build_that_lacks_libraries_names_their_packages(tmp_path):
     hidden = (f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY")
     output = run("cmake", "-S", ROOT, "-B", tmp_path, *hidden, status=1)
-    assert "apt-get install libxxhash-dev libzstd-dev libcli11-dev" in output
+    assert "apt-get install libxxhash-dev liblz4-dev libzstd-dev libcli11-dev" in output

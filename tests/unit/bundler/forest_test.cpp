@@ -6,6 +6,8 @@
 
 #include <doctest/doctest.h>
 
+#include "bundler/delta/read_time.h"
+
 namespace {
 
 using bundler::ChainLimits;
@@ -112,6 +114,48 @@ TEST_CASE("each family of near copies has one root") {
     CHECK(total_bytes(forest_of(objects, {.depth = 16, .slowdown = 24})) ==
           families * (10'000 + (members - 1) * 50));
   }
+}
+
+unsigned depth_of(const Forest& forest, uint32_t object) {
+  unsigned depth = 0;
+  for (auto base = forest[object].base; base && depth <= forest.size(); base = forest[*base].base)
+    ++depth;
+  return depth;
+}
+
+TEST_CASE("shortened chains are made of offered deltas, and keep to the depth") {
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    Objects objects = random_objects(random);
+    for (StorageOptions& object : objects) object.takes_any_codec = random() % 2 == 0;
+    const ChainLimits limits = {.depth = seed % 6, .slowdown = 20};
+    Forest forest = forest_of(objects, limits);
+    bundler::shorten_chains(objects, limits, 1 + 20 * seed, forest);
+    for (uint32_t object = 0; object < objects.size(); ++object) {
+      CHECK(is_offered(objects[object], forest[object]));
+      CHECK(depth_of(forest, object) <= limits.depth);
+      CHECK((objects[object].takes_any_codec || forest[object].codec == kb::Codec::zstd));
+    }
+  }
+}
+
+TEST_CASE("the object that tables use most gets a short chain") {
+  constexpr uint32_t count = 16;
+  Objects objects(count, {.size = 40'000, .bytes_alone = 20'000});
+  Forest line(count, {.bytes = 20'000});
+  for (uint32_t object = 1; object < count; ++object) {
+    objects[object].deltas = {{object - 1, 2000}, {0, 4000}};
+    line[object] = {.base = object - 1, .bytes = 2000};
+  }
+  const auto depth_of_last = [&](int64_t uses) {
+    objects.back().uses = uses;
+    Forest forest = line;
+    bundler::shorten_chains(objects, {.depth = 16}, 100, forest);
+    return depth_of(forest, count - 1);
+  };
+  CHECK(depth_of_last(0) > 1);
+  CHECK(depth_of_last(1000) == 1);
 }
 
 TEST_CASE("the order has each object once, straight after its base or the base's descendants") {

@@ -28,10 +28,11 @@ TEST_CASE("a table may have 16,777,216 rows") {
 
 TEST_CASE("each step of compressing says how far it is") {
   const std::string text(4096, 'a');
-  const std::vector objects = {kb::Blob::in_memory(text + "b"), kb::Blob::in_memory(text + "c")};
+  const std::vector<bundler::UsedObject> objects = {{kb::Blob::in_memory(text + "b")},
+                                                    {kb::Blob::in_memory(text + "c")}};
   std::vector<std::string> steps;
   bundler::compress_objects(
-      objects, bundler::Compression::fast, bundler::Reading::any, 1, [](const bundler::Frame&) {},
+      objects, {bundler::Compression::fast}, [](const bundler::Frame&) {},
       [&](std::string_view step, uint64_t done, uint64_t total) {
         CHECK(done < total);
         if (steps.empty() || steps.back() != step) steps.emplace_back(step);
