@@ -10,6 +10,7 @@ from support.seeds import SEEDS
 FUZZ = PROGRAMS / "fuzz"
 # No input has more than 100 kB, so to reach one of these is a finding.
 CAPS = ("-rss_limit_mb=1024", "-malloc_limit_mb=512", "-timeout=10")
+SLOW_RUNS = {"bundle": 300, "slim": 300, "patch_encoder": 20}
 
 
 @pytest.mark.skipif(not FUZZ.exists(), reason="needs the build that scripts/sanitize makes")
@@ -22,7 +23,7 @@ def test_the_fuzzer_finds_nothing(target, tmp_path):
     if seconds := os.environ.get("FUZZ_SECONDS"):
         flags.append(f"-max_total_time={seconds}")
     else:
-        flags += ["-seed=1", f"-runs={300 if target in ('bundle', 'slim') else 5000}"]
+        flags += ["-seed=1", f"-runs={SLOW_RUNS.get(target, 5000)}"]
     output = run(FUZZ, f"--target={target}", *flags, tmp_path, cwd=tmp_path)
     assert "DONE" in output
     print(*output.splitlines()[-1:])  # how many inputs, which -rP shows

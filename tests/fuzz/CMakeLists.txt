@@ -22,7 +22,8 @@ if(AITER_AOT_SANITIZE)
               bundler/input/file_scanner.cpp bundler/input/host_file.cpp
               bundler/input/offload_bundle.cpp bundler/input/other_code.cpp aot/plan/targets.cpp
               aot/manifest/pattern.cpp aot/cache/includes.cpp aot/cache/probes.cpp
-              aot/cache/depfile.cpp bundler/jit/pickle.cpp)
+              aot/cache/depfile.cpp bundler/jit/pickle.cpp bundler/patch/parser.cpp
+              bundler/patch/source_finder.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
   foreach(folder analysis code elf library)
     file(GLOB sources ${PROJECT_SOURCE_DIR}/slim/${folder}/*.cpp)

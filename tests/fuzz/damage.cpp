@@ -1,5 +1,6 @@
-// Damages a bundle in every STRIDE-th place, in process: damage cut|flip|forge BUNDLE STRIDE.
-// It prints what it tried as JSON, and aborts at the first wrong answer.
+// Damages a bundle in every STRIDE-th place, in process: damage HARM BUNDLE STRIDE. The harm is
+// cut, flip, forge for the numbers of the index, or remodel for the models of patches. It prints
+// what it tried as JSON, and aborts at the first wrong answer.
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -42,6 +43,7 @@ class FieldFinder {
   }
 
   std::set<Field> fields;
+  std::vector<Field> models;
 
  private:
   uint64_t take(uint64_t& offset, uint64_t width) {
@@ -55,7 +57,10 @@ class FieldFinder {
   void visit(uint64_t grid, std::string_view kind) {
     // For each kind of grid, the kind that each column refers to.
     static const std::map<std::string_view, std::vector<std::string_view>> children = {
-        {"root", {"", "", "leaf", "ops", "leaf", "leaf", "leaf", "leaf"}},
+        {"root",
+         {"", "", "leaf", "ops", "leaf", "leaf", "leaf", "leaf", "leaf", "", "", "", "leaf",
+          "models"}},
+        {"models", {}},
         {"ops", {"", "leaf", "leaf", "steps", "tables"}},
         {"steps", {"", "leaf"}},
         {"tables", {"", "", "leaf", "leaf", "kernels", "leaf", "hash_indexes"}},
@@ -74,6 +79,9 @@ class FieldFinder {
       const size_t column = cell % columns.size();
       const uint64_t value = columns[column].first + take(offset, columns[column].second);
       if (column < kinds.size() && !kinds[column].empty()) visit(value, kinds[column]);
+      if (kind != "models") continue;
+      if (column == layout::Models::offset) models.push_back({index_ + value, 0});
+      if (column == layout::Models::size) models.back().width = value;
     }
   }
 
@@ -147,7 +155,7 @@ void forge(kb::Bytes bundle, const Field& field, Trial& trial) {
 }  // namespace
 
 int main(int count, char** arguments) {
-  require(count == 4, "the arguments are cut, flip or forge, a bundle and a stride");
+  require(count == 4, "the arguments are a harm, a bundle and a stride");
   const size_t stride = std::stoul(arguments[3]);
   const std::string_view harm = arguments[1];
   const kb::MappedFile file(arguments[2]);
@@ -165,6 +173,12 @@ int main(int count, char** arguments) {
     size_t number = 0;
     for (const Field& field : FieldFinder(bundle).fields) {
       if (number++ % stride == 0) forge(bundle, field, trial);
+    }
+  }
+  if (harm == "remodel") {
+    for (const Field& model : FieldFinder(bundle).models) {
+      for (size_t at = 0; at < model.width; at += stride)
+        forge(bundle, {model.offset + at, 1}, trial);
     }
   }
   trial.report();

@@ -24,6 +24,8 @@
 #include "bundler/input/file_scanner.h"
 #include "bundler/input/offload_bundle.h"
 #include "bundler/jit/pickle.h"
+#include "bundler/patch/encoder.h"
+#include "loader/format/patch/decoder.h"
 #include "loader/gpu/amdgpu_image.h"
 #include "loader/gpu/cubin.h"
 #include "loader/gpu/mangling.h"
@@ -32,6 +34,7 @@
 #include "support/checksum.h"
 #include "support/error.h"
 #include "support/host/identifier.h"
+#include "support/load.h"
 #include "support/text.h"
 #include "tests/fuzz/forgery.h"
 #include "tests/fuzz/survey.h"
@@ -59,6 +62,46 @@ void fuzz_bundle(kb::Bytes bytes) {
   std::string sealed(bytes);
   probe::reseal(sealed);
   if (sealed != bytes) survey(sealed);
+}
+
+// Three 16-bit sizes, for a model, a base and an object; then the model, the base and a patch. Each
+// has memory of its own, so that ASan sees a step outside it.
+void fuzz_patch(kb::Bytes bytes) {
+  const auto take = [&](size_t size) {
+    const kb::Bytes part = bytes.substr(0, size);
+    bytes.remove_prefix(part.size());
+    return std::vector(part.begin(), part.end());
+  };
+  if (bytes.size() < 6) return;
+  const auto sizes = kb::load<std::array<uint16_t, 3>>(take(6).data());
+  const std::vector stored_model = take(sizes[0]);
+  const std::vector base = take(sizes[1]);
+  const auto model = kb::patch::read_model({stored_model.data(), stored_model.size()});
+  if (!model) return;
+  const auto decode = [&](char filler) {
+    std::vector<char> padded(bytes.size() + 2 * kb::patch::read_margin);
+    const char* const end = std::ranges::copy(bytes, &padded[kb::patch::read_margin]).out;
+    std::vector<char> out(sizes[2], filler);
+    const bool is_whole =
+        kb::patch::decode(*model, {end - bytes.size(), end}, {base.data(), base.size()}, out);
+    return is_whole ? std::optional(out) : std::nullopt;
+  };
+  require(decode(0) == decode(1), "nothing that was in the buffer shows in the object");
+}
+
+// The first byte picks the word, and where the base ends and the object starts.
+void fuzz_patch_encoder(kb::Bytes bytes) {
+  if (bytes.empty()) return;
+  const auto choice = static_cast<uint8_t>(bytes.front());
+  const size_t middle = bytes.size() * choice / 256;
+  const std::vector base(bytes.begin(), bytes.begin() + middle);
+  const bundler::patch::Pair pair = {bytes.substr(middle), {base.data(), base.size()}};
+  const bundler::patch::Corpus corpus = {
+      choice % 2 == 0 ? kb::patch::amdgpu_word : kb::patch::cubin_word,
+      {pair.object.size()},
+      [&](size_t, const auto& use) { use(pair); }};
+  // It throws unless the patch decodes to the object.
+  bundler::patch::Encoder(corpus, {.depth = 4, .paths = 3}, 1).encode(pair);
 }
 
 // All that `pack` does with one file.
@@ -312,6 +355,8 @@ void (*target)(kb::Bytes) = nullptr;
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string_view, decltype(target)> targets = {
       {"--target=bundle", fuzz_bundle},
+      {"--target=patch", fuzz_patch},
+      {"--target=patch_encoder", fuzz_patch_encoder},
       {"--target=offload_bundle", fuzz_offload_bundle},
       {"--target=code_object", fuzz_code_object},
       {"--target=symbol", fuzz_symbol},

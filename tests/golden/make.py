@@ -1,4 +1,4 @@
-"""Makes a golden bundle from a project, or with members: make.py FOLDER|members OUTPUT.
+"""Makes a golden bundle from a project or by its kind: make.py FOLDER|members|patches OUTPUT.
 
 A golden bundle is made once and never again, since it stands for the files that users have kept.
 """
@@ -15,6 +15,8 @@ from support.cli import Cli
 from support.cuda import cubin
 from support.jit_caches import mixed_cache
 from support.objects import code_object
+from support.packed import tuned_family
+from support.paths import GOLDEN
 
 
 def drifting_objects(count):
@@ -54,9 +56,18 @@ def make_with_members(aot):
     return aot.read("golden.kbundle")
 
 
+def make_with_patches(aot):
+    for start, word in (code_object("gfx942", "k"), 4), (cubin("sm_90", "k"), 16):
+        for number, data in enumerate(tuned_family(start, word, 130)):
+            aot.write(f"in/tuned_{word}/{number}.co", data)
+    aot("pack", "in", "-o", "packed.kbundle")
+    aot("merge", "packed.kbundle", *GOLDEN.glob("v1*.kbundle"), "-o", "golden.kbundle")
+    return aot.read("golden.kbundle")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        maker = make_with_members if sys.argv[1] == "members" else make
+        maker = {"members": make_with_members, "patches": make_with_patches}.get(sys.argv[1], make)
         if maker is make:
             shutil.copytree(sys.argv[1], scratch, dirs_exist_ok=True)
         Path(sys.argv[2]).write_bytes(maker(Cli(Path(scratch))))

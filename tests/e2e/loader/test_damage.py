@@ -16,8 +16,8 @@ TARGETS, FRAMES = 2, 6  # the root's columns
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
-def damage(harm, bundle=BUNDLE):
-    counts = json.loads(run(PROGRAMS / "damage", harm, bundle, STRIDE))
+def damage(harm, bundle=BUNDLE, stride=STRIDE):
+    counts = json.loads(run(PROGRAMS / "damage", harm, bundle, stride))
     print(counts)
     return counts["tried"], counts["refused"]
 
@@ -27,6 +27,15 @@ def damage(harm, bundle=BUNDLE):
 def test_every_accident_is_noticed_and_gives_no_wrong_answer(harm, bundle):
     places = len(range(0, bundle.stat().st_size, STRIDE))
     assert damage(harm, bundle) == (places, places)
+
+
+def test_damage_to_patches_and_models_is_noticed_and_gives_no_wrong_answer():
+    bundle, stride = GOLDEN / "v2.kbundle", 53 * STRIDE
+    places = len(range(0, bundle.stat().st_size, stride))
+    assert damage("flip", bundle, stride) == (places, places)
+    for harm in "forge", "remodel":
+        tried, refused = damage(harm, bundle, stride)
+        assert tried >= refused > 30 / STRIDE
 
 
 def test_no_false_count_or_offset_gets_past_the_bounds_checks():
@@ -91,7 +100,7 @@ def test_a_chain_that_is_too_deep_is_refused(aot):
 
 
 def test_a_newer_format_is_not_taken_for_damage(aot):
-    for version, features, cause in (2, 0, "format version 2"), (1, 1 << 31, "needs features"):
+    for version, features, cause in (3, 0, "format version 3"), (1, 1 << 31, "needs features"):
         forgery = Forgery(BUNDLE)
         forgery.identity[1:] = version, features
         forgery.save(aot.folder / "newer.kbundle")

@@ -15,6 +15,7 @@ from support.projects import lookup
 from support.second_reader import Bundle
 
 V1 = GOLDEN / "v1.kbundle"
+V2 = GOLDEN / "v2.kbundle"  # both bundles of version 1, and more objects
 MOE = {"token": 5, "dtype": "bf16", "fused": 1, "act": "silu", "bias": 0}
 
 # The op, the target and the key; then the match and the kernels. Borrowing is allowed.
@@ -55,9 +56,9 @@ def sums_of(files):
     return "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
 
 
-def check_contents(aot, path):
+def check_contents(aot, path, sums="v1.sha256"):
     aot("verify", path)
-    assert sums_of(extracted(aot, path)) == (GOLDEN / "v1.sha256").read_text()
+    assert sums_of(extracted(aot, path)) == (GOLDEN / sums).read_text()
     for op, target, key, match, kernels in LOOKUPS:
         options = {"op": op, "bundle": path, "status": 3 if match == "none" else 0}
         found = lookup(aot, target, "--fallback", "nearest", **options, **key)
@@ -80,6 +81,25 @@ def test_the_golden_bundle_with_members_gives_what_it_always_gave(aot):
     for path in GOLDEN / "v1-members.kbundle", "again.kbundle":
         aot("verify", path)
         assert sums_of(extracted(aot, path)) == (GOLDEN / "v1-members.sha256").read_text()
+
+
+def test_the_golden_bundle_with_patches_gives_what_it_always_gave(aot):
+    check_contents(aot, V2, "v2.sha256")
+    for version in 1, 2:
+        aot("merge", V2, V1, "--format-version", version, "-o", "again.kbundle")
+        assert Bundle(aot.read("again.kbundle")).version == version
+        check_contents(aot, "again.kbundle", "v2.sha256")
+
+
+def test_the_second_reader_decodes_every_codec_and_form_of_patch():
+    bundle = Bundle(V2.read_bytes())
+    sums = {hashlib.sha256(frame.data).hexdigest() for frame in bundle.root.frames}
+    assert sums == set((GOLDEN / "v2.sha256").read_text().split()[::2])
+    kinds = {(frame.codec, frame.base_distance != 0) for frame in bundle.root.frames}
+    assert kinds >= {(0, False), (1, False), *((codec, True) for codec in range(4))}
+    forms = [("literal", form) for form in (0, 1, *range(512, 517))]
+    forms += [("switch", form) for form in range(9)]
+    assert bundle.patch_forms == {(word, *form) for word in (4, 16) for form in forms}
 
 
 def test_a_column_from_a_newer_writer_is_ignored(aot):

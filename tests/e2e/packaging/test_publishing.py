@@ -61,8 +61,9 @@ def test_every_wheel_has_the_licences_links_and_dependencies(aot, demo):
             assert {name: archive.read(f"{folder}/{name}").decode() for name in texts} == texts
 
 
-def test_only_a_bundle_with_members_requires_a_loader_by_itself(aot, demo):
-    for bundle, required in (demo, None), (GOLDEN / "v1-members.kbundle", ["kbundle>=0.2.0"]):
+def test_only_a_bundle_with_members_or_patches_requires_a_loader_by_itself(aot, demo):
+    newer = [(GOLDEN / name, ["kbundle>=0.2.0"]) for name in ("v1-members.kbundle", "v2.kbundle")]
+    for bundle, required in (demo, None), *newer:
         [made] = wheel(aot, bundle)["wheels"]
         assert metadata(aot.folder / made["path"]).get_all("Requires-Dist") == required
 

@@ -23,6 +23,31 @@ def object_with(payload, target_id="gfx942"):
     return code_object(target_id, "kernel") + payload
 
 
+def tuned_family(start, word, count, size=16 << 10, seed=0):
+    """Objects that start alike, and then differ as tuned kernels do: in fields and in order."""
+    rng = random.Random(seed)
+    loops = [b"".join(rng.randbytes(word) * rng.randint(1, 3) for _ in range(6)) for _ in range(9)]
+    loops += [rng.randbytes(odd) * 9 for odd in (5, 7)]
+    code = b""
+    while len(code) < size:
+        code += rng.choice(loops)
+    codes = [code]
+    while len(codes) < count:
+        code = bytearray(rng.choice(codes[-3:]))
+        steps = rng.choices(range(1, 256), k=rng.randint(1, 4))
+        renamed = {old: rng.randrange(256) for old in rng.sample(code[:999], 2)}
+        first = rng.randrange(size // 2)
+        for turn, at in enumerate(range(first, first + 48 * word, 2 * word)):
+            code[at] = (code[at] + steps[turn % len(steps)]) % 256
+        for at in range(first + size // 4, first + size // 3):
+            code[at] = renamed.get(code[at], code[at])
+        for _ in range(3):
+            at, length = rng.randrange(size // 2), rng.choice([1, word]) * rng.randint(1, 30)
+            code[at : at + length] = rng.choice([b"", rng.choice(loops), rng.randbytes(word)])
+        codes.append(bytes(code).ljust(size, b"\0"))
+    return [start + bytes(-len(start) % word) + code for code in codes]
+
+
 def files_in(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}

@@ -9,21 +9,24 @@ import struct
 from ctypes import c_char_p, c_size_t, c_uint64, c_void_p
 from types import SimpleNamespace
 
+from .second_patch_reader import Model, Patch
+
 MAGIC = b"\x89KBND\r\n\x1a"
 HEADER = struct.Struct("<8sII6Q")
 PAGE_SIZE = 4096
 U64, I64_MIN, I64_MAX = 2**64 - 1, -(2**63), 2**63 - 1
 TEXT_COLUMN = 1
+ZSTD, LZ4, FIRST_MODEL = range(3)
 KEEP, UP_TO_MULTIPLE, UP_TO_POWER_OF_TWO, REPLACE = range(4)
 
 # Each grid's columns, as name or name:type. The type "grid" is the layout of the column's name.
 LAYOUTS = {
     "root": "name:text compression targets:grid ops:grid target_ids:grid objects:grid frames:grid"
-    " variants:grid",
+    " variants:grid names shard shard_count members provenance models",
     "targets": "arch:text cu_count",
     "target_ids": "arch:text sramecc xnack",
     "objects": "kept_front kept_back middle:text target_id frame is_listed",
-    "frames": "end size base_distance checksum",
+    "frames": "end size base_distance checksum codec",
     "variants": "arch:text chip folder:text",
     "ops": "name:text key_columns:grid config_columns:grid steps:grid tables:grid",
     "key_columns": "name:text type",
@@ -40,8 +43,8 @@ LAYOUTS = {
     "key_texts": "text:text",
     "hash_indexes": "ignored blanks slots:grid",
     "slots": "entry",
+    "models": "offset size",
 }
-LAYOUTS["root with members"] = LAYOUTS["root"] + " names shard shard_count members:grid"
 LAYOUTS["members"] = LAYOUTS["objects"]
 GENERIC_ARCHES = {
     "gfx9-generic": "gfx90[02469c]",
@@ -73,6 +76,15 @@ def decompress(stored, size, base):
     got = zstd.ZSTD_decompress_usingDict(context, out, size, stored, len(stored), base, len(base))
     zstd.ZSTD_freeDCtx(context)
     assert got == size, "object size"
+    return out.raw
+
+
+def decompress_lz4(stored, size, base):
+    out, decode = (
+        ctypes.create_string_buffer(size),
+        ctypes.CDLL("liblz4.so.1").LZ4_decompress_safe_usingDict,
+    )
+    assert decode(stored, out, len(stored), size, base, len(base)) == size, "object size"
     return out.raw
 
 
@@ -186,17 +198,21 @@ class Bundle:
         index_offset, index_size, root_offset, frames_checksum, header_checksum = rest
         assert magic == MAGIC, "magic"
         assert checksum(data[:56]) == header_checksum, "header checksum"
-        assert version == 1 and features in (0, 1), "version and features"
+        assert version in (1, 2) and features in (0, 1), "version and features"
         self.index = data[index_offset : index_offset + index_size]
         pages = [self.index[at : at + PAGE_SIZE] for at in range(0, index_size, PAGE_SIZE)]
         assert len(data) == file_size == index_offset + index_size + 8 * len(pages), "file size"
         page_checksums = struct.unpack_from(f"<{len(pages)}Q", data, index_offset + index_size)
         assert tuple(map(checksum, pages)) == page_checksums, "page checksums"
 
-        (self.root,) = self._grid(root_offset, "root with members" if features else "root")
+        (self.root,) = self._grid(root_offset, "root")
+        self.root.members = self._grid(self.root.members, "members") if features else []
+        self.version, self.models, self.patch_forms = version, [], set()
+        for row in self._grid(self.root.models, "models") if version == 2 else []:
+            self.models.append(Model(self.index[row.offset : row.offset + row.size]))
         self._decode_frames(data[HEADER.size : index_offset], frames_checksum)
         self._complete_objects(self.root.objects)
-        self._complete_objects(self.root.members if features else [])
+        self._complete_objects(self.root.members)
         for op in self.root.ops:
             for table in op.tables:
                 for row in table.rows:
@@ -264,7 +280,16 @@ class Bundle:
             running_checksum = checksum(stored, running_checksum)
             base = number - frame.base_distance
             dictionary = self.root.frames[base].data if frame.base_distance else b""
-            frame.data = decompress(stored, frame.size, dictionary)
+            frame.stored, frame.base = stored, dictionary
+            frame.codec = frame.codec if self.version == 2 else ZSTD
+            if frame.codec >= FIRST_MODEL:
+                patch = Patch(self.models[frame.codec - FIRST_MODEL], stored, dictionary)
+                frame.data = patch.decode(frame.size)
+                self.patch_forms |= {(patch.word, *form) for form in patch.forms}
+            else:
+                frame.data = (decompress_lz4 if frame.codec == LZ4 else decompress)(
+                    stored, frame.size, dictionary
+                )
             assert checksum(frame.data) == frame.checksum, "object checksum"
             self.depths.append(self.depths[base] + 1 if frame.base_distance else 0)
         assert running_checksum == frames_checksum, "frames checksum"

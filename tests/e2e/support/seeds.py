@@ -1,6 +1,7 @@
 """Sound inputs of each kind, for the fuzzers to start from."""
 
 import shutil
+import struct
 
 from . import fat
 from .cuda import cubin
@@ -8,7 +9,9 @@ from .elf import archive, host_object, metadata_of
 from .jit_caches import flydsl_pickle
 from .objects import code_object
 from .offload import ZLIB, ZSTD, ccob, entry_id, offload_bundle, table_of_entries
+from .packed import tuned_family
 from .paths import GOLDEN
+from .second_reader import FIRST_MODEL, Bundle
 
 
 def offload_bundles():
@@ -78,8 +81,23 @@ def tables():
     return [plain.encode(), *(saved.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be"))]
 
 
+def patches():
+    bundle = Bundle((GOLDEN / "v2.kbundle").read_bytes())
+    seeds = []
+    for frame in [frame for frame in bundle.root.frames if frame.codec >= FIRST_MODEL][::30]:
+        model = bundle.models[frame.codec - FIRST_MODEL].data
+        sizes = struct.pack("<3H", len(model), len(frame.base), frame.size)
+        seeds.append(sizes + model + frame.base + frame.stored)
+    return seeds
+
+
 SEEDS = {
     "bundle": lambda: [path.read_bytes() for path in sorted(GOLDEN.rglob("*.kbundle"))],
+    "patch": patches,
+    "patch_encoder": lambda: [
+        bytes([128 + word // 16]) + b"".join(tuned_family(b"", word, 2, size=4096))
+        for word in (4, 16)
+    ],
     "offload_bundle": offload_bundles,
     "code_object": code_objects,
     "elf": elf_files,
