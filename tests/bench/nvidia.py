@@ -12,6 +12,14 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AITER_AOT_BUILD", ROOT / "build")).resolve()
 CLI = BUILD / "bin" / "aiter-aot"
 RUNS = 15
+STEPS = (
+    "Opening the bundle and preparing the op",
+    "Binding the driver and asking about the device",
+    "The first lookup",
+    "Decoding the object and loading its module",
+    "The launch, until it has finished",
+    "Decoding alone",
+)
 NVRTC_RUNS = 3
 
 # NVRTC has no C++ library. These are far quicker for it to read than libcu++ is.
@@ -45,7 +53,7 @@ def make_fatbin(path, arch, instances):
 
 
 def prepare(target):
-    """Each way to the first launch: its title, its file, and the arguments that time it."""
+    """The kernel's object, and for each way to its launch a title, a file and arguments."""
     arch = target.split(":")[0]
     run(CLI, "build", ROOT / "kernels", "--targets", target, "--compile-commands", "commands.json")
     instances = [
@@ -70,7 +78,7 @@ def prepare(target):
     options = [f"-arch={arch}", "--device-int128", "-default-device", f"-I{toolkit}/include"]
     options += ["-I.", f"-I{ROOT}/kernels", "--pre-include=gemm_bf16.hip"]
     count = len(instances)
-    return [
+    return chosen["name"], [
         (f"Bundle of {count} kernels", "builtin.kbundle", ("bundle", "builtin.kbundle")),
         (f"Compressed fatbin of the same {count}", "all.fatbin", ("fatbin", "all.fatbin", *kernel)),
         ("Compressed fatbin of that one kernel", "one.fatbin", ("fatbin", "one.fatbin", *kernel)),
@@ -86,7 +94,7 @@ def main():
         flags = [f"-arch={target.split(':')[0]}", f"-I{ROOT}/loader/include", f"-L{lib}"]
         flags += [f"-Xlinker=-rpath={lib}", "-lkbundle", "-lcuda", "-lnvrtc"]
         run("nvcc", "-O2", source, "-o", "bench", *flags)
-        ways = prepare(target)
+        name, ways = prepare(target)
         print(run("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"))
 
         times = [[] for _ in ways]
@@ -100,6 +108,11 @@ def main():
             median = statistics.median(taken)
             ratio = median / statistics.median(times[0])
             print(f"| {title} | {size} | {median:,.0f} us | {ratio:,.2f} |")
+
+        runs = [run("./bench", "steps", "builtin.kbundle", name).split() for _ in range(RUNS)]
+        print("\n| Step | Time |\n|---|---|")
+        for title, taken in zip(STEPS, zip(*runs), strict=True):
+            print(f"| {title} | {statistics.median(map(float, taken)):,.0f} us |")
 
         costs = list(map(float, run("./bench", "launches", "builtin.kbundle").split()))
         titles = ["`cuLaunchKernel`", "Lookup and `kb_launch`", "The same, reading the tile sizes"]

@@ -3,6 +3,7 @@
 //   nvidia_bench bundle FILE
 //   nvidia_bench fatbin FILE SYMBOL TILE_M TILE_N
 //   nvidia_bench nvrtc EXPRESSION SYMBOL TILE_M TILE_N OPTION...
+//   nvidia_bench steps FILE OBJECT
 //   nvidia_bench launches FILE
 #include <cuda.h>
 #include <fcntl.h>
@@ -127,6 +128,27 @@ void compile_and_launch(int count, char** words) {
   load_and_launch(cubin.data(), words);
 }
 
+// The way from a bundle to a finished kernel, step by step. Loading decodes the object itself, so
+// decoding is timed once more at the end, in a bundle that is newly opened.
+void time_steps(const char* path, const char* object) {
+  kb_op* op = nullptr;
+  kb_bundle* bundle = nullptr;
+  void* function = nullptr;
+  std::array<char, 64> target;
+  std::vector<char> bytes(1 << 20);
+  size_t size = 0;
+  std::vector<double> times = {
+      microseconds([&] { op = open_op(path); }),
+      microseconds([&] { check(kb_active_target(target.data(), target.size(), &size)); }),
+      microseconds([&] { look_up(op); }),
+      microseconds([&] { check(kb_kernel_load(look_up(op), &function)); }),
+      microseconds([&] { launch_by_tile(op), check(cuCtxSynchronize()); })};
+  check(kb_open(path, &bundle));
+  times.push_back(microseconds(
+      [&] { check(kb_read_object(bundle, nullptr, object, bytes.data(), bytes.size(), &size)); }));
+  for (const double time : times) std::printf("%f\n", time);
+}
+
 // The host's time for each launch. Batches take turns, and are short so that the queue never fills.
 void time_launches(const char* path) {
   constexpr int batch = 100;
@@ -158,6 +180,7 @@ int main(int count, char** words) {
   const std::string mode = words[1];
   start_gpu();
   if (mode == "launches") return time_launches(words[2]), 0;
+  if (mode == "steps") return time_steps(words[2], words[3]), 0;
   std::printf("%f\n", microseconds([&] {
                 if (mode == "bundle") launch_by_tile(open_op(words[2]));
                 if (mode == "fatbin") load_and_launch(map_file(words[2]), words);

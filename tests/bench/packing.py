@@ -47,6 +47,11 @@ class Store:
     reads: dict = field(default_factory=dict)
 
     @property
+    def path(self):
+        (path,) = {path for path, _ in self.places.values()}
+        return path
+
+    @property
     def size(self):
         return sum(path.stat().st_size for path in {path for path, _ in self.places.values()})
 
@@ -112,7 +117,7 @@ def zstd_archive(objects, work):
     return Store("zstd 3 per object, loaded whole", "archive", places, seconds)
 
 
-def offload_bundles(objects, work):
+def offload_bundles(objects, work, *flags):
     """One for each name, with all its arches, as the compiler makes them."""
     bundles = {work / f"{i}.hipfb": g for i, g in enumerate(grouped(objects, lambda o: o.name))}
     commands, places = [], {}
@@ -120,7 +125,7 @@ def offload_bundles(objects, work):
         ids = [f"hipv4-amdgcn-amd-amdhsa--{item.target}" for item in group]
         ids.insert(0, "host-x86_64-unknown-linux-gnu-")
         command = ["clang-offload-bundler-22", "--type=o", "--compress", "--input=/dev/null"]
-        command += [f"--input={item.path}" for item in group]
+        command += [*flags, *(f"--input={item.path}" for item in group)]
         commands.append([*command, f"--targets={','.join(ids)}", f"--output={path}"])
         offset = 32 + sum(24 + len(entry) for entry in ids)
         for item in group:
@@ -146,15 +151,24 @@ def solid_zstd(objects, work):
     return Store("zstd -19 --long, one stream", "solid", places, seconds)
 
 
-def bundle(objects, work, setting):
-    path = work / f"{setting}.kbundle"
+def solid_xz(objects, work):
+    offsets = concatenate(objects, work / "solid")
+    seconds = timed(lambda: run("xz", "-9", f"-T{CORES}", work / "solid"))
+    places = {item: (work / "solid.xz", offset) for item, offset in offsets.items()}
+    return Store("xz -9, one stream", "xz", places, seconds)
+
+
+def bundle(objects, work, setting, version=2):
+    path = work / f"{setting}-{version}.kbundle"
     command = [CLI, "pack", *sorted((work / "loose").iterdir()), "-o", path]
+    command += ["--format-version", version]
     command += ["--compression", setting, "-j", str(CORES)]
     # GNU time, since a child's peak as wait4 reports it includes that of this process.
     peak = work / "peak"
     seconds = timed(lambda: run("time", "-f", "%M", "-o", peak, *command))
     places = dict.fromkeys(objects, (path, 0))
-    return Store(f"aiter-aot, {setting}", "bundle", places, seconds, int(peak.read_text()) * 1024)
+    label = f"aiter-aot, {setting if version == 2 else 'version 1'}"
+    return Store(label, "bundle", places, seconds, int(peak.read_text()) * 1024)
 
 
 def time_first_reads(stores):
@@ -169,6 +183,17 @@ def time_first_reads(stores):
             assert results[-1]["crc32"] == zlib.crc32(data), f"{store.label} misread {item}"
     for store, results in zip(stores, samples, strict=True):
         store.reads = {key: statistics.median(r[key] for r in results) for key in results[0]}
+
+
+def time_next_reads(stores, work):
+    """For each store, the median over processes of their mean for 40 reads."""
+    samples = [[] for _ in stores]
+    for turn in range(SAMPLES):
+        for store, results in zip(stores, samples, strict=True):
+            results.append(
+                float(run(READER, "next", store.kind, store.path, work / "listing", turn))
+            )
+    return [statistics.median(results) for results in samples]
 
 
 def scrambled(data, copy):
@@ -231,26 +256,31 @@ def ratio(what, ours, baseline, show=show_time):
 
 
 def compare(objects, work, options):
-    makers = [loose_files, zstd_archive, offload_bundles, xz_per_folder, solid_zstd]
-    stores = [make(objects, work) for make in makers]
-    stores += [bundle(objects, work, setting) for setting in ("fast", "balanced", "smallest")]
+    makers = [loose_files, zstd_archive, offload_bundles, xz_per_folder, solid_zstd, solid_xz]
+    _, archive, clang, _, _, xz = stores = [make(objects, work) for make in makers]
+    old = bundle(objects, work, "balanced", version=1)
+    fast, ours, smallest = (bundle(objects, work, s) for s in ("fast", "balanced", "smallest"))
+    stores += [old, fast, ours, smallest]
     time_first_reads(stores)
     print_stores(stores)
     if options.plot:
         points = [(s.label, s.size, s.reads["first"], s.kind == "bundle") for s in stores]
         options.plot.write_text(plot(points))
 
-    archive, solid, ours = stores[1], stores[4], stores[6]
-    steady = json.loads(run(READER, "steady", work / "balanced.kbundle", work / "archive"))
+    steady = json.loads(run(READER, "steady", ours.path, archive.path))
+    next_ours, next_old, next_archive = time_next_reads([ours, old, archive], work)
+    first = ours.reads["first"]
     print_table(
         ("Default setting, against", "aiter-aot", "Baseline", "Ratio"),
-        ratio(
-            "First object: the archive loaded whole", ours.reads["first"], archive.reads["first"]
-        ),
+        ratio("Size: xz -9, one stream", ours.size, xz.size, show_bytes),
+        ratio("First object: clang's compressed bundle", first, clang.reads["first"]),
+        ratio("First object: the archive loaded whole", first, archive.reads["first"]),
+        ratio("Each of the next 40 objects: zstd 3", next_ours, next_archive),
+        ratio("Each of the next 40 objects: version 1", next_ours, next_old),
         ratio("One object, nothing cached: zstd 3", steady["one"], steady["one_zstd"]),
         ratio("Each arch's objects in turn: zstd 3", steady["all"], steady["all_zstd"]),
         ratio("Two threads reading: one thread", steady["two_threads"], steady["one_thread"]),
-        ratio("Packing: zstd -19 --long", ours.pack_seconds, solid.pack_seconds),
+        ratio("Packing: xz -9", ours.pack_seconds, xz.pack_seconds),
     )
 
 

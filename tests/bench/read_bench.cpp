@@ -2,6 +2,7 @@
 //
 //   read_bench archive LISTING OUT     writes an archive of zstd-3 frames, one for each object
 //   read_bench first KIND PATH TARGET NAME OFFSET SIZE      the first read of a process
+//   read_bench next KIND PATH LISTING SEED      the 40 reads after it, picked at random
 //   read_bench steady BUNDLE ARCHIVE   later reads from both
 //
 // Each line of LISTING is a target ID, a name and a file, with tabs between.
@@ -12,6 +13,7 @@
 #include <fstream>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <thread>
 #include <vector>
@@ -180,6 +182,35 @@ void time_first_read(const std::string& kind, const std::string& path, const Key
              crc32_z(0, reinterpret_cast<const Bytef*>(object.data()), object.size()));
 }
 
+// The mean of the reads that follow a process's first. All of them are checked.
+template <typename Store>
+void time_next_reads(const std::string& path, const std::string& listing, unsigned seed) {
+  constexpr size_t reads = 40;
+  std::vector<std::string> lines;
+  std::ifstream file(listing);
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  std::ranges::shuffle(lines, std::mt19937(seed));
+  lines.resize(std::min(lines.size(), 1 + reads));
+  std::vector<std::pair<Key, Buffer>> wanted;
+  size_t largest = 0;
+  for (const std::string& line : lines) {
+    const auto fields = kb::split(line, "\t");
+    wanted.emplace_back(Key(fields[0], fields[1]), read_file(std::string(fields[2])));
+    largest = std::max(largest, wanted.back().second.size);
+  }
+  const Buffer out(largest);
+  std::fill_n(out.data.get(), largest, 0);
+
+  const Store store(path);
+  std::vector<double> times;
+  for (const auto& [key, object] : wanted) {
+    times.push_back(seconds([&] { store.read(key, out); }));
+    require(out.view().starts_with(object.view()), "misread " + key.second);
+  }
+  fmt::print("{}",
+             std::reduce(times.begin() + 1, times.end()) / static_cast<double>(times.size() - 1));
+}
+
 template <typename Store>
 double median_read(const Store& store, const std::vector<Key>& keys, const Buffer& out) {
   std::vector<double> times;
@@ -251,6 +282,9 @@ int main(int count, char** arguments) {
     write_archive(words[1], words[2]);
   } else if (words.size() == 3 && words[0] == "steady") {
     time_steady_reads(words[1], Archive(words[2]));
+  } else if (words.size() == 5 && words[0] == "next") {
+    const auto time = words[1] == "bundle" ? time_next_reads<Bundle> : time_next_reads<Archive>;
+    time(words[2], words[3], std::stoul(words[4]));
   } else if (words.size() == 7 && words[0] == "first") {
     time_first_read(words[1], words[2], {words[3], words[4]}, std::stoull(words[5]),
                     std::stoull(words[6]));
