@@ -110,8 +110,9 @@ KB_API kb_status kb_object_symbols(kb_bundle* bundle, const char* target, const 
 KB_API kb_status kb_read_member(kb_bundle* bundle, const char* target, const char* name,
                                 void* buffer, size_t capacity, size_t* size);
 
-/* Objects are stored as differences from others, and those bases are kept once decoded. This sets
- * the most memory that they may take, for each file: 16 MiB at first, and 0 keeps none. */
+/* Objects are stored as differences from others. At first, up to 16 MiB of those bases are kept for
+ * each file, and only ones that are slow to decode and needed again. After this call every base is
+ * kept once it is decoded, within `bytes` for each file. 0 keeps none. */
 KB_API kb_status kb_set_cache_budget(kb_bundle* bundle, size_t bytes);
 
 /* ---- Lookup ---- */
