@@ -8,6 +8,16 @@ namespace aot {
 
 using kb::Question;
 
+namespace {
+
+// What a full build would read is read again, since a write through a mapping may leave the ctime
+// as it was. It is mapped, since a prebuilt library may be larger than memory.
+bool has_same_contents(const kb::Observation& file) {
+  return kb::is_file(file.path) && kb::summary_of(kb::MappedFile(file.path).bytes()) == file.answer;
+}
+
+}  // namespace
+
 bool Rechecker::holds(kb::Observation& observation) {
   const auto& [question, path, detail, answer, stamp] = observation;
   const bool was_true = !answer.empty();
@@ -38,8 +48,9 @@ bool Rechecker::holds(kb::Observation& observation) {
       return status && kb::stamp_of(*status) == stamp;
     }
     case Question::contents:
-    case Question::cache_entry:
       return was_true ? has_same_contents(observation) : !kb::read_file(path);
+    case Question::cache_entry:
+      return was_true ? is_same_entry(observation) : !kb::read_file(path);
     case Question::output:
     case Question::modules:
       break;
@@ -47,26 +58,15 @@ bool Rechecker::holds(kb::Observation& observation) {
   return false;
 }
 
-bool Rechecker::has_same_contents(kb::Observation& file) {
-  const bool is_entry = file.question == Question::cache_entry;
-  if (!is_entry) stamper_.refresh(file.path);
+bool Rechecker::is_same_entry(kb::Observation& file) {
   std::optional<struct stat> status = stamper_.status_of(file.path);
   if (!status) return false;
-  if (file.stamp == 0 || kb::stamp_of(*status) != file.stamp) {
-    // Mapped, since a prebuilt library may be larger than memory.
-    if (kb::summary_of(kb::MappedFile(file.path).bytes()) != file.answer) return false;
-    renew(file, is_entry || stamper_.is_settled(file.path, *status) ? kb::stamp_of(*status) : 0);
-  }
-  if (is_entry && mark_used(file.path, *status)) {
-    status = stamper_.status_of(file.path);
-    renew(file, status ? kb::stamp_of(*status) : 0);
-  }
-  return true;
-}
-
-void Rechecker::renew(kb::Observation& file, uint64_t stamp) {
+  if (kb::stamp_of(*status) != file.stamp && !has_same_contents(file)) return false;
+  if (mark_used(file.path, *status)) status = stamper_.status_of(file.path);
+  const uint64_t stamp = status ? kb::stamp_of(*status) : 0;
   has_renewed_stamps_ |= stamp != file.stamp;
   file.stamp = stamp;
+  return true;
 }
 
 }  // namespace aot

@@ -12,15 +12,13 @@ namespace aot {
 
 class Rechecker {
  public:
-  // Whether the answer is the same. It marks a cache entry as used, and gives a file that had to be
-  // read its present stamp.
+  // Whether the answer is the same. It marks a cache entry as used, and gives it its present stamp.
   bool holds(kb::Observation& observation);
 
   bool has_renewed_stamps() const { return has_renewed_stamps_; }
 
  private:
-  bool has_same_contents(kb::Observation& file);
-  void renew(kb::Observation& file, uint64_t stamp);
+  bool is_same_entry(kb::Observation& file);
 
   kb::Stamper stamper_;
   std::map<std::string, kb::FileFinder> finders_;  // by root

@@ -43,12 +43,6 @@ std::optional<struct stat> Stamper::status_of(const std::string& path) {
   return status;
 }
 
-void Stamper::refresh(const std::string& path) {
-  const size_t name = enter_folder_of(path);
-  struct statx ignored{};
-  statx(folder_.get(), path.c_str() + name, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &ignored);
-}
-
 bool Stamper::is_settled(const std::string& path, const struct stat& status) {
   if (ctime_of(status) + 2s > started_) return false;
   if (status.st_ctim.tv_nsec != 0) return true;

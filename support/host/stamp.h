@@ -20,9 +20,6 @@ class Stamper {
  public:
   std::optional<struct stat> status_of(const std::string& path);
 
-  // NFS answers stat from memory for up to a minute, unless the file is opened. This has it ask.
-  void refresh(const std::string& path);
-
   // False if a change after this Stamper was made might leave the stamp as it is: one within the
   // same tick of the clock, or another version of a read-only image, whose times may all be one
   // constant.

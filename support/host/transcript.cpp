@@ -23,7 +23,6 @@ struct Transcript::State {
   struct Answer {
     std::string text;
     uint64_t stamp = 0;
-    bool is_settled = true;
   };
 
   // The first answer stays, since its stamp is from before every reading.
@@ -38,15 +37,9 @@ struct Transcript::State {
     if (was_touched || known->second.text != answer.text) is_spoilt = true;
   }
 
-  bool is_settled(const std::string& path, const struct stat& status) {
-    const std::scoped_lock lock(mutex);
-    return stamper.is_settled(path, status);
-  }
-
   std::mutex mutex;
   std::unordered_map<std::string, Answer> answers;  // by question, path and detail
   std::string messages;
-  Stamper stamper;
   std::atomic<bool> is_spoilt = false;
 };
 
@@ -80,7 +73,7 @@ std::optional<std::vector<Observation>> Transcript::finish() {
   for (auto& [key, answer] : state_->answers) {
     const size_t end = key.find('\0', 1);
     all.push_back({static_cast<Question>(key.front()), key.substr(1, end - 1), key.substr(end + 1),
-                   std::move(answer.text), answer.is_settled ? answer.stamp : 0});
+                   std::move(answer.text), answer.stamp});
   }
   std::ranges::sort(all, {},
                     [](const Observation& one) { return std::tie(one.question, one.path); });
@@ -110,10 +103,7 @@ void note_stamp(std::string_view path, uint64_t stamp) {
 
 void note_contents(Question question, const std::string& path, const struct stat& status,
                    Bytes bytes) {
-  auto* const state = listener();
-  if (state == nullptr) return;
-  const bool is_settled = question == Question::cache_entry || state->is_settled(path, status);
-  state->add(question, path, {}, {summary_of(bytes), stamp_of(status), is_settled});
+  if (auto* const state = listener()) state->add(question, path, {}, {summary_of(bytes), stamp_of(status)});
 }
 
 void note_message(std::string_view lines) {

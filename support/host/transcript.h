@@ -39,7 +39,7 @@ struct Observation {
   std::string path;
   std::string detail;
   std::string answer;
-  uint64_t stamp = 0;  // unless it is zero, the answer holds while the path has this stamp
+  uint64_t stamp = 0;  // a stamp's or a cache entry's answer holds while the path has this stamp
 };
 
 // One at a time. It hears every thread.

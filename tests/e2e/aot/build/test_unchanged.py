@@ -1,5 +1,6 @@
 """A build that finds nothing changed, and each change that it must not miss."""
 
+import mmap
 import os
 import re
 import shutil
@@ -211,6 +212,19 @@ def test_a_change_is_noticed(aot, old_projects, name, age):
 
 
 @pytest.mark.unsanitized
+def test_a_write_through_a_mapping_is_noticed_though_the_ctime_stays(aot):
+    write_project(aot)
+    with (aot.folder / "tables/a.csv").open("r+b") as file, mmap.mmap(file.fileno(), 0) as table:
+        at = table.find(b"4,other")
+        table[at] = ord("4")  # only the first write to a page changes the ctime
+        time.sleep(2.1)
+        settle(aot, *WRAPPED)
+        before = aot.read("demo.kbundle")
+        table[at] = ord("6")
+        aot(*WRAPPED)
+    assert aot.read("demo.kbundle") != before
+
+
 def test_every_file_that_a_full_build_looks_at_is_looked_at_again(old_projects):
     """It fails if new code reads the disk, and does not tell the transcript."""
     aot = old_projects["traced"]
