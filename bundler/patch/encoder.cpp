@@ -1,5 +1,6 @@
 #include "bundler/patch/encoder.h"
 
+#include <algorithm>
 #include <numeric>
 #include <ranges>
 #include <stdexcept>
@@ -12,6 +13,7 @@ namespace {
 
 constexpr uint64_t mebibyte = 1 << 20;
 constexpr uint64_t sample_size = mebibyte / 4;
+constexpr uint32_t sample_reach = mebibyte;
 constexpr uint64_t object_size_per_scale = 32 << 10;
 
 // Prices steer the parse, and the parse sets the prices. Early rounds only need to come near.
@@ -40,6 +42,14 @@ std::vector<Sample> every_nth_sample(const Corpus& corpus, uint64_t nth) {
   return samples;
 }
 
+// Only what lies near it is searched, or else each sample would index the whole of a large pair.
+std::vector<Token> parse_sample(const Pair& pair, uint32_t start, const Codebook& codebook, Search search) {
+  const uint32_t from = start - std::min(start, sample_reach);
+  const auto near = [&](kb::Bytes bytes, size_t end) { return bytes.substr(std::min<size_t>(from, bytes.size()), end - from); };
+  const size_t end = start + sample_size;
+  return parse({near(pair.object, end), near(pair.base, end + sample_reach)}, start - from, codebook, search);
+}
+
 Codebook fit(const Corpus& corpus, Search search, unsigned threads) {
   const uint64_t total = std::reduce(corpus.sizes.begin(), corpus.sizes.end());
   // Setting up the codes must take little time beside decoding one object.
@@ -53,9 +63,7 @@ Codebook fit(const Corpus& corpus, Search search, unsigned threads) {
     std::vector<std::vector<Token>> tokens(samples.size());
     kb::parallel_for(samples.size(), threads, [&](size_t sample) {
       corpus.with_pair(samples[sample].object, [&](const Pair& pair) {
-        const uint32_t start = samples[sample].start;
-        tokens[sample] =
-            parse({pair.object.substr(0, start + sample_size), pair.base}, start, codebook, search);
+        tokens[sample] = parse_sample(pair, samples[sample].start, codebook, search);
       });
     });
     codebook = Codebook(corpus.word, tokens, &round == &rounds.back() ? scale : 1);
@@ -94,10 +102,12 @@ Encoder::Encoder(const Corpus& corpus, Search search, unsigned threads)
   if (!model_) throw std::logic_error("a model of patches cannot be read back");
 }
 
-std::string Encoder::encode(const Pair& pair) const {
+std::optional<std::string> Encoder::encode(const Pair& pair) const {
   const std::vector<Token> tokens = parse(pair, 0, codebook_, search_);
   const std::string back = write_bits(tokens, true, codebook_);
   std::string patch = write_bits(tokens, false, codebook_).append(back.rbegin(), back.rend());
+  const auto gap_count = static_cast<size_t>(std::ranges::count(tokens, gaps, &Token::alphabet));
+  if (gap_count > max_gaps_per_byte * patch.size()) return std::nullopt;
 
   const std::string margin(read_margin, '\0');
   const std::string padded = margin + patch + margin;

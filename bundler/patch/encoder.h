@@ -2,7 +2,7 @@
 
 #include <functional>
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
 
 #include "bundler/patch/parser.h"
@@ -25,8 +25,9 @@ class Encoder {
 
   std::string model() const { return codebook_.describe(); }
 
-  // It decodes the patch again, and throws unless that gives the object.
-  std::string encode(const Pair& pair) const;
+  // Nothing if the patch would have too many gaps for its size. It decodes the patch again, and
+  // throws unless that gives the object.
+  std::optional<std::string> encode(const Pair& pair) const;
 
  private:
   Search search_;

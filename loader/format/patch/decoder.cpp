@@ -150,7 +150,8 @@ bool decode_words(const Model& model, Bytes patch, Bytes base, std::span<char> o
   size_t position = 0;
   size_t context = context_after(new_source, 0, Word);
 
-  while (front.bits_taken() + back.bits_taken() <= 8 * patch.size()) {
+  for (size_t gaps_left = max_gaps_per_byte * patch.size(); gaps_left > 0; --gaps_left) {
+    if (front.bits_taken() + back.bits_taken() > 8 * patch.size()) return false;
     const GapMeaning gap = gap_codes.next(front, context);
     const size_t words = (size_t{gap.top_bits} << gap.plain_bits) + front.take(gap.plain_bits);
     const size_t end = position + words * Word + gap.odd_bytes;

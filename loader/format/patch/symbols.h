@@ -15,6 +15,9 @@ namespace kb::patch {
 
 constexpr uint32_t max_size = 1U << 26;  // of an object that is a patch, and of its base
 
+// A symbol may take no bits, so without this a patch of two bytes could take a second.
+constexpr uint32_t max_gaps_per_byte = 8;
+
 // The bytes in an instruction word.
 constexpr uint32_t amdgpu_word = 4;
 constexpr uint32_t cubin_word = 16;

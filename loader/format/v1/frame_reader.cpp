@@ -21,11 +21,22 @@ using layout::Models;
 static_assert(patch::read_margin <= sizeof(layout::Header) &&
               patch::read_margin <= layout::RootModels::count * layout::grid_column_size);
 
-// Most frames are too short for the processor to see that they will be needed.
-static void prefetch(Bytes stored) {
-  for (size_t at = 0; at < std::min<size_t>(stored.size(), 1024); at += 64)
-    __builtin_prefetch(&stored[at]);
+namespace {
+
+// Callers allocate an object's size, so a large claim must be one that its frame could make good.
+bool can_hold(Codec codec, Bytes stored, uint64_t size) {
+  constexpr uint64_t best_lz4_ratio = 255;
+  if (codec == Codec::lz4) return size <= best_lz4_ratio * stored.size();
+  return codec == Codec::patch || size <= ZSTD_BLOCKSIZE_MAX || size <= zstd_frame_capacity(stored).value_or(0);
 }
+
+// Most frames are too short for the processor to see that they will be needed.
+void prefetch(Bytes stored) {
+  constexpr size_t cache_line = 64;
+  for (size_t at = 0; at < std::min(stored.size(), 16 * cache_line); at += cache_line) __builtin_prefetch(&stored[at]);
+}
+
+}  // namespace
 
 // What one read needs. It is kept for the next, since new pages cost more than most frames do.
 class ChainReader::Workspace {
@@ -83,9 +94,7 @@ FrameEntry ChainReader::entry(uint64_t frame) const {
   const auto codec = static_cast<Codec>(std::min(how, first_model));
   const uint64_t size =
       row.at_most(Frames::size, codec == Codec::zstd ? max_object_size : patch::max_size);
-  // Callers allocate this much, so a large claim must be one that the frame's blocks could hold.
-  if (codec == Codec::zstd && size > ZSTD_BLOCKSIZE_MAX &&
-      size > zstd_frame_capacity(stored).value_or(0)) {
+  if (!can_hold(codec, stored, size)) {
     index_->damaged("frame " + std::to_string(frame) + " cannot hold the size that it claims");
   }
   return {.stored = stored,

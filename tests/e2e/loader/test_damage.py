@@ -12,7 +12,7 @@ from support.paths import CLI, GOLDEN, PROGRAMS, STRIDE
 from support.programs import run
 
 BUNDLE = GOLDEN / "v1.kbundle"
-TARGETS, FRAMES = 2, 6  # the root's columns
+TARGETS, FRAMES, MODELS = 2, 6, 13  # the root's columns
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -97,6 +97,26 @@ def test_a_chain_that_is_too_deep_is_refused(aot):
     base_of_object_frames = forgery.root_cell(5) + 8 + 9 * 4
     struct.pack_into("<Q", forgery.index, base_of_object_frames, 99_000)
     assert "chain of bases is too long" in refusal(aot, forgery)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("codec", "cause"), [(1, "cannot hold"), (2, "fails its checksum")])
+def test_two_bytes_that_claim_to_be_64_mib_are_refused_quickly(aot, codec, cause):
+    forgery = Forgery(GOLDEN / "v2.kbundle")
+
+    def replace(column, *rows):
+        struct.pack_into("<Q", forgery.index, forgery.root + 8 + 9 * column, len(forgery.index))
+        width = len(rows[0])
+        forgery.index += struct.pack("<2I", len(rows), width) + struct.pack("<QB", 0, 8) * width
+        forgery.index += b"".join(struct.pack(f"<{width}Q", *row) for row in rows)
+
+    # Each of its codes has one symbol, which takes no bits to read.
+    model = b"\4" + b"".join(b"\1" + bytes(contexts) + b"\xff\0\0" for contexts in (24, 16, 2048))
+    forgery.index += model
+    replace(MODELS, (len(forgery.index) - len(model), len(model)))
+    replace(FRAMES, *((2 * row + 2, 1 << 26, min(row % 17, 1), 1, codec) for row in range(400)))
+    forgery.frames = bytes(800)
+    assert cause in refusal(aot, forgery)
 
 
 def test_a_newer_format_is_not_taken_for_damage(aot):

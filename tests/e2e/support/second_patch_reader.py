@@ -64,7 +64,7 @@ class Patch:
         self.forms = set()  # of its literals and switches, so that a test knows what it covers
 
     def decode(self, size):
-        while True:
+        for _ in range(8 * len(self.front.data)):
             symbol = self.front.symbol(self.codes[GAPS][self._context(self.event)])
             slot, odd_bytes = divmod(symbol // 2, self.word)
             gap = self.front.number(slot) * self.word + odd_bytes
@@ -75,6 +75,8 @@ class Patch:
                 break
             gap_class = sum(gap >= least for least in (1, self.word, 8 * self.word))
             (self._switch if symbol % 2 else self._literal)(gap_class)
+        else:
+            raise AssertionError("more gaps than bits")
         assert self.front.taken + self.back.taken <= 8 * len(self.front.data), "the streams' room"
         return bytes(self.made)
 
