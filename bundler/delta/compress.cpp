@@ -13,7 +13,7 @@
 #include <memory>
 #include <vector>
 
-#include "bundler/delta/forest.h"
+#include "bundler/delta/effort.h"
 #include "bundler/delta/frame_encoder.h"
 #include "bundler/delta/read_time.h"
 #include "bundler/delta/similarity.h"
@@ -27,51 +27,24 @@ namespace {
 constexpr uint64_t mebibyte = 1 << 20;
 constexpr uint64_t resident_budget = 256 * mebibyte;  // objects kept between passes
 constexpr uint64_t batch_budget = 256 * mebibyte;     // objects whose frames wait to be written
-constexpr uint64_t worker_budget = 2048 * mebibyte;   // all threads' objects and zstd tables
+constexpr uint64_t worker_budget = 2048 * mebibyte;   // all threads' objects and tables
 
 constexpr unsigned ancestor_rounds = 2;
 constexpr size_t ancestors_per_round = 3;
 
 constexpr int64_t frame_overhead = 32;  // about the least that a frame with one difference takes
 
-// On PyTorch's cubins, this spares most of the decoding of bases, and keeps most of their saving.
-constexpr int64_t decoded_per_saved = 32;
+// Writing a patch takes about 64 bytes for each byte of the trial's frame. So a patch is tried only
+// where that frame has no more than this, and no more than half of the object's size.
+constexpr int64_t largest_patch_trial = 4 * mebibyte;
 
 // A decoder would take such a base for a trained dictionary. No code object starts like this.
 constexpr kb::Bytes zstd_dictionary_magic = "\x37\xa4\x30\xec";
 
-struct Effort {
-  unsigned rounds;
-  size_t first_candidates;  // bases tried for each object in the first round
-  size_t later_candidates;
-  ChainLimits limits;
-  int trial_level;
-  // An optimal parser costs ten times as much, and finds next to nothing more in a near copy.
-  int near_copy_level;
-  int final_level;
-  int64_t time_per_byte = 0;  // as shorten_chains() takes it
-  // With less code than this, patches save too little to need a newer loader. 0 for never.
-  uint64_t least_code_for_patches = 0;
-  patch::Search search;
-};
-
-Effort effort_of(Compression compression) {
-  // clang-format off
-  switch (compression) {
-    case Compression::fast:
-      return {3, 3, 1, {.depth = 8, .slowdown = 8}, 1, 5, 6};
-    case Compression::smallest:
-      return {8, 24, 8, {.depth = 16, .slowdown = 24}, 5, 19, 19, 0, mebibyte / 4, {24, 4}};
-    default:
-      return {4, 8, 4, {.depth = 16, .slowdown = 12}, 3, 9, 17, 170, 2 * mebibyte, {16, 4}};
-  }
-  // clang-format on
-}
-
 unsigned threads_that_fit(std::span<const UsedObject> objects, unsigned threads) {
   uint64_t largest = 0;
   for (const UsedObject& object : objects) largest = std::max(largest, object.data.size);
-  const uint64_t tables = std::min(32 * largest, 96 * mebibyte) + mebibyte;
+  const uint64_t tables = 64 * std::min<uint64_t>(largest / 2, largest_patch_trial) + mebibyte;
   return std::clamp<uint64_t>(worker_budget / (8 * largest + tables), 1, std::max(threads, 1U));
 }
 
@@ -180,7 +153,7 @@ class Compressor {
       for (uint64_t total = 0; count < rest.size() && (total < batch_budget || count < threads_);) {
         total += objects_[rest[count++]].data.size;
       }
-      std::vector<std::string> frames(count);
+      std::vector<Stored> frames(count);
       kb::parallel_for(count, threads_, [&](size_t i) {
         report("compressing objects", order.size() - rest.size() + i, order.size());
         frames[i] = final_frame(rest[i]);
@@ -189,9 +162,9 @@ class Compressor {
         write({.object = rest[i],
                .base = forest_[rest[i]].base,
                .checksum = checksums_[rest[i]],
-               .codec = codec_of(rest[i]),
-               .model = models_[rest[i]],
-               .bytes = frames[i]});
+               .codec = frames[i].codec,
+               .model = frames[i].codec == kb::Codec::patch ? models_[rest[i]] : 0,
+               .bytes = frames[i].bytes});
       }
       rest = rest.subspan(count);
     }
@@ -199,6 +172,11 @@ class Compressor {
 
  private:
   using Loaded = std::shared_ptr<const std::string>;
+
+  struct Stored {
+    kb::Codec codec = kb::Codec::zstd;
+    std::string bytes;
+  };
 
   void report(std::string_view step, uint64_t done, uint64_t total) const {
     if (progress_) progress_(step, done, total);
@@ -260,29 +238,35 @@ class Compressor {
     std::ranges::stable_sort(choices.deltas, {}, &Delta::bytes);
   }
 
-  bool compresses(uint32_t object) const {
-    return forest_[object].bytes <= choices_[object].size - choices_[object].size / 64;
-  }
-
   kb::Codec codec_of(uint32_t object) const {
-    const std::optional<uint32_t> base = forest_[object].base;
-    const bool is_base_too_large = base && objects_[*base].data.size > patch::max_size;
-    return compresses(object) && !is_base_too_large ? forest_[object].codec : kb::Codec::zstd;
+    const Placement& place = forest_[object];
+    if (place.base && objects_[*place.base].data.size > patch::max_size) return kb::Codec::zstd;
+    if (place.bytes > std::min(choices_[object].size / 2, largest_patch_trial)) return kb::Codec::zstd;
+    return place.codec;
   }
 
   int final_level(uint32_t object) const {
-    if (!compresses(object)) return effort_.trial_level;
-    const bool is_near_copy = forest_[object].bytes < frame_overhead + choices_[object].size / 128;
-    return is_near_copy ? effort_.near_copy_level : effort_.final_level;
+    const int64_t size = choices_[object].size;
+    const int64_t bytes = forest_[object].bytes;
+    if (bytes > size - size / 64) return effort_.trial_level;  // it does not compress
+    return bytes < frame_overhead + size / 128 ? effort_.near_copy_level : effort_.final_level;
   }
 
-  std::string final_frame(uint32_t object) const {
+  // The codec was chosen from an estimate. Where that was far off, zstd takes over.
+  Stored final_frame(uint32_t object) const {
+    const Placement& place = forest_[object];
     const Loaded bytes = load(object);
-    const Loaded base = forest_[object].base ? load(*forest_[object].base) : nullptr;
+    const Loaded base = place.base ? load(*place.base) : nullptr;
     const patch::Pair pair = {*bytes, base ? *base : kb::Bytes()};
-    if (codec_of(object) == kb::Codec::patch) return encoders_[models_[object]].encode(pair);
-    if (codec_of(object) == kb::Codec::lz4) return encode_lz4_block(pair.object, pair.base);
-    return encode_frame(pair.object, pair.base, final_level(object));
+    const kb::Codec codec = codec_of(object);
+    if (codec == kb::Codec::patch) {
+      std::optional<std::string> frame = encoders_[models_[object]].encode(pair);
+      if (frame && std::ssize(*frame) <= place.bytes) return {codec, std::move(*frame)};
+    } else if (codec == kb::Codec::lz4) {
+      std::string frame = encode_lz4_block(pair.object, pair.base);
+      if (std::ssize(frame) <= 3 * place.bytes) return {codec, std::move(frame)};
+    }
+    return {kb::Codec::zstd, encode_frame(pair.object, pair.base, final_level(object))};
   }
 
   std::span<const UsedObject> objects_;
@@ -307,14 +291,7 @@ std::vector<std::string> compress_objects(std::span<const UsedObject> objects,
                                           const std::function<void(const Frame&)>& write,
                                           const OnProgress& progress) {
   if (objects.empty()) return {};
-  Effort effort = effort_of(packing.compression);
-  if (!packing.takes_any_codec) effort.least_code_for_patches = 0;
-  if (packing.reading == Reading::one_at_a_time && packing.compression != Compression::smallest) {
-    effort.limits.decoded_per_saved = decoded_per_saved;
-    effort.time_per_byte = 0;
-    effort.least_code_for_patches = 0;
-  }
-  Compressor compressor(objects, effort, threads_that_fit(objects, packing.threads), progress);
+  Compressor compressor(objects, effort_for(packing), threads_that_fit(objects, packing.threads), progress);
   compressor.survey();
   compressor.choose_bases();
   compressor.quicken_reads();

@@ -44,13 +44,14 @@ def test_threads_and_the_order_of_inputs_change_no_patch(packed):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_prune_keeps_the_version_and_merge_takes_the_newest(packed, version):
+def test_prune_keeps_the_version_and_merge_says_when_it_raises_it(packed, version):
     parts = [f"{arch}-{version}.kbundle" for arch in ("gfx942", "gfx950")]
     for part in parts:
         packed("prune", f"v{version}.kbundle", "--targets", part[:6], "-o", part)
         assert version_of(packed, part) == version
     for flags, whole in ([], "v2.kbundle"), (["--format-version", 1], "v1.kbundle"):
-        packed("merge", *parts, *flags, "-o", "merged.kbundle")
+        said = packed("merge", *parts, *flags, "-o", "merged.kbundle").stderr
+        assert ("newer format" in said) == (version == 1 and not flags)
         assert packed.read("merged.kbundle") == packed.read(whole)
 
 
@@ -76,6 +77,18 @@ def test_noise_runs_and_short_bases_come_back_from_patches(aot):
     frames = Bundle(aot.read("out.kbundle")).root.frames
     assert {frame.data for frame in frames} == {start + payload for payload in payloads}
     assert any(frame.codec == FIRST_MODEL and frame.base_distance == 0 for frame in frames)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [lambda: noise(1 << 16) * 40, lambda: noise(3 << 20), lambda: bytes(3 << 20) + noise(200_000)],
+    ids=["repeated", "noise", "sparse"],
+)
+def test_data_that_is_no_code_takes_no_more_room_in_version_2(aot, payload):
+    aot.write("in/a.co", code_object("gfx942", "k") + payload())
+    for version in 1, 2:
+        aot("pack", "in", "--format-version", version, "-o", f"v{version}.kbundle")
+    assert len(aot.read("v2.kbundle")) <= 1.03 * len(aot.read("v1.kbundle"))
 
 
 def test_an_unknown_version_is_refused_by_name(aot):
