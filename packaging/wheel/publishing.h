@@ -19,7 +19,7 @@ class Publishing {
   const std::map<std::string, std::string>& license_files() const { return license_files_; }
   bool has_license() const { return !license_.empty() || !license_files_.empty(); }
 
-  // The lines of METADATA. A bundle with members needs a newer loader than the first.
+  // The lines of METADATA. The first loader reads neither members nor format version 2.
   std::string fields(bool needs_newer_loader) const;
 
  private:

@@ -1,10 +1,12 @@
 #include "bundler/edit/merge.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "aot/cli/commands/commands.h"
 #include "aot/cli/flags/write_flags.h"
 #include "bundler/input/reader.h"
+#include "loader/format/bundle_file.h"
 #include "support/host/output_guard.h"
 
 namespace aot {
@@ -24,6 +26,11 @@ Exit run_merge(const MergeFlags& flags, kb::Diagnostics& diagnostics) {
   for (const std::string& path : flags.paths)
     inputs.push_back({path, bundler::read_contents(path)});
   save_and_report(bundler::merge(inputs), flags.output, diagnostics);
+  const uint32_t version = kb::BundleFile(flags.output.path).version();
+  const auto is_older = [&](const auto& input) { return input.contents.format_version < version; };
+  if (!flags.output.format_version && std::ranges::all_of(inputs, is_older)) {
+    diagnostics.note("the result has a newer format than its inputs; servers with kbundle 0.1.0 need --format-version 1");
+  }
   return Exit::done;
 }
 
