@@ -1,8 +1,7 @@
 #include "tuning/csv/record_reader.h"
 
-#include <bit>
-#include <cstring>
-#include <new>
+#include <algorithm>
+#include <memory>
 #include <utility>
 
 #include <fmt/core.h>
@@ -28,9 +27,7 @@ std::string_view unpadded(std::string_view cell) {
 }
 
 RecordReader::RecordReader(std::string& text, std::string name)
-    : text_(text), name_(std::move(name)), line_{1, 0, std::min(text.find('\n'), text.size())} {
-  csv_init(&parser_, CSV_STRICT);
-}
+    : text_(text), name_(std::move(name)), line_{1, 0, std::min(text.find('\n'), text.size())} {}
 
 std::optional<std::string_view> RecordReader::peek() {
   for (; line_.start < text_.size(); skip()) {
@@ -50,71 +47,49 @@ void RecordReader::skip() {
 
 const std::vector<std::string_view>& RecordReader::read(char delimiter) {
   cells_.clear();
-  // libcsv copies byte by byte, which would make a plan of AITER's tables a third slower.
-  if (line_text().find('"') == std::string_view::npos) {
-    split_line(delimiter);
-    skip();
-    return cells_;
-  }
-  csv_set_delim(&parser_, delimiter);
-  next_cell_ = &text_[line_.start];
-  for (Line quote_opened = line_;;) {
-    const size_t cells_before = cells_.size();
-    parse_line(delimiter);
-    if (cells_.size() != cells_before) quote_opened = line_;
-    parse("\n");
-    skip();
-    if (!parser_.quoted) return cells_;
-    if (line_.start == text_.size() || line_.end - quote_opened.end > max_line_bytes) {
-      line_ = quote_opened;
-      refuse("a quote is never closed");
-    }
-  }
-}
-
-void RecordReader::split_line(char delimiter) {
   for (std::string_view rest = line_text();;) {
+    const std::optional<std::string_view> quoted = take_quoted(rest, delimiter);
     const size_t end = rest.find(delimiter);
-    cells_.push_back(unpadded(rest.substr(0, end)));
-    if (end == std::string_view::npos) return;
+    const std::string_view plain = unpadded(rest.substr(0, end));
+    // That can shift cells. A quote inside an unquoted cell, as in k<"a">, is harmless.
+    if (quoted && !plain.empty()) refuse(kb::quote(plain) + " follows a closing quote");
+    cells_.push_back(quoted.value_or(plain));
+    if (end == std::string_view::npos) break;
     rest.remove_prefix(end + 1);
   }
+  skip();
+  return cells_;
 }
 
-// Strict mode stops at text after a closing quote, which can shift cells and is refused. It also
-// stops at a quote inside an unquoted cell, as in k<"a">, which is harmless.
-void RecordReader::parse_line(char delimiter) {
-  std::string_view rest = line_text();
-  // So that the callback allocates nothing, and throws nothing through C.
-  cells_.reserve(std::bit_ceil(cells_.size() + rest.size() + 1));
-  for (rest.remove_prefix(parse(rest)); !rest.empty(); rest.remove_prefix(parse(rest))) {
-    const std::string_view stray = rest.substr(0, rest.find(delimiter));
-    if (!parser_.quoted) {
-      csv_set_opts(&parser_, 0);
-      parse(stray);
-      csv_set_opts(&parser_, CSV_STRICT);
-    } else if (!unpadded(stray).empty()) {
-      refuse(kb::quote(unpadded(stray)) + " follows a closing quote");
-    }
-    rest.remove_prefix(stray.size());
+// If `rest` starts with a quoted cell, this gives its text, and leaves the reader and `rest` after
+// the closing quote, which may be on a later line.
+std::optional<std::string_view> RecordReader::take_quoted(std::string_view& rest, char delimiter) {
+  const auto open =
+      std::ranges::find_if(rest, [&](char c) { return c == delimiter || (c != ' ' && c != '\t'); });
+  if (open == rest.end() || *open != '"') return std::nullopt;
+  const size_t start = std::to_address(open) - text_.data() + 1;
+
+  const Line opened = line_;
+  const std::string_view reach = std::string_view(text_).substr(0, opened.end + max_line_bytes);
+  size_t close = reach.find('"', start);
+  while (close != std::string_view::npos && text_[close + 1] == '"') {
+    close = reach.find('"', close + 2);
   }
-}
+  if (close == std::string_view::npos) refuse("a quote is never closed");
+  while (line_.end < close) skip();
+  if (line_.end - opened.end > max_line_bytes) {
+    line_ = opened;
+    refuse("a quote is never closed");
+  }
+  rest = line_text().substr(close + 1 - line_.start);
 
-size_t RecordReader::parse(std::string_view part) {
-  const auto add_cell = [](void* bytes, size_t size, void* reader) {
-    auto& self = *static_cast<RecordReader*>(reader);
-    std::memcpy(self.next_cell_, bytes, size);
-    self.cells_.push_back(unpadded({self.next_cell_, size}));
-    self.next_cell_ += size;
-  };
-  const size_t parsed = csv_parse(&parser_, part.data(), part.size(), add_cell, nullptr, this);
-  if (csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
-  return parsed;
+  size_t end = start;
+  for (size_t i = start; i < close; i += text_[i] == '"' ? 2 : 1) text_[end++] = text_[i];
+  return unpadded({&text_[start], end - start});
 }
 
 void RecordReader::refuse(const std::string& why) {
   const std::string place = fmt::format("{}:{}", name_, line_.number);
-  csv_fini(&parser_, nullptr, nullptr, nullptr);
   skip();
   throw kb::Error(place, why);
 }

@@ -1,8 +1,6 @@
-// Feeds libcsv a line at a time. libcsv does not count lines, and we need them for messages, for
-// comments and to go on after a malformed record.
+// Splits CSV text into records. It counts lines, which we need for messages, for comments and to go
+// on after a malformed record.
 #pragma once
-
-#include <csv.h>
 
 #include <cstdint>
 #include <optional>
@@ -21,9 +19,6 @@ class RecordReader {
  public:
   // The cells of a record overwrite its part of `text`, so they live as long as that does.
   RecordReader(std::string& text, std::string name);
-  RecordReader(const RecordReader&) = delete;
-  RecordReader& operator=(const RecordReader&) = delete;
-  ~RecordReader() { csv_free(&parser_); }
 
   uint32_t line() const { return line_.number; }
 
@@ -42,16 +37,12 @@ class RecordReader {
   };
 
   std::string_view line_text() const { return {&text_[line_.start], line_.end - line_.start}; }
-  void split_line(char delimiter);
-  void parse_line(char delimiter);
-  size_t parse(std::string_view part);
+  std::optional<std::string_view> take_quoted(std::string_view& rest, char delimiter);
   [[noreturn]] void refuse(const std::string& why);
 
   std::string& text_;
   std::string name_;
-  csv_parser parser_{};
   Line line_;
-  char* next_cell_ = nullptr;
   std::vector<std::string_view> cells_;
 };
 
