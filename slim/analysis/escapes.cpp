@@ -59,7 +59,7 @@ class Tracer {
       const Instruction instruction = code_.decode(address);
       const bool is_local_jump = instruction.target && instruction.flow != Flow::call &&
                                  code_.imported_callee(instruction).empty();
-      if (instruction.mnemonic == ZYDIS_MNEMONIC_INVALID) return std::nullopt;
+      if (instruction.kind == Instruction::Kind::invalid) return std::nullopt;
       if (instruction.flow == Flow::branch) pending.push_back({instruction.next, holders});
       if (instruction.flow == Flow::ret) {
         returned |= holders.may;

@@ -1,46 +1,14 @@
 // Reads a file's x86-64 code: one instruction, or every mention of a set of addresses.
 #pragma once
 
-#include <Zydis/Zydis.h>
-
-#include <array>
 #include <functional>
 #include <optional>
 #include <string_view>
 
+#include "slim/analysis/instruction.h"
 #include "slim/elf/elf_file.h"
 
 namespace slim {
-
-// Bit n stands for general register n.
-using Registers = uint16_t;
-enum Register : unsigned { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11 };
-
-constexpr Registers bit(unsigned number) { return static_cast<Registers>(1U << number); }
-constexpr std::array<Register, 6> argument_registers = {rdi, rsi, rdx, rcx, r8, r9};
-constexpr Registers all_arguments = bit(rdi) | bit(rsi) | bit(rdx) | bit(rcx) | bit(r8) | bit(r9);
-constexpr Registers caller_saved = all_arguments | bit(rax) | bit(r10) | bit(r11);
-
-struct Instruction {
-  enum class Flow { next, branch, jump, call, ret, stop };
-
-  ZydisMnemonic mnemonic = ZYDIS_MNEMONIC_INVALID;
-  Flow flow = Flow::stop;
-  uint64_t next = 0;
-  std::optional<uint64_t> target;       // of a direct branch, jump or call
-  std::optional<uint64_t> rip_operand;  // the address in an operand such as 0x10(%rip)
-
-  Registers reads = 0;            // as values; an address that is only dereferenced is not read
-  Registers writes = 0;           // in part, or under a condition, too
-  Registers replaces = 0;         // wholly and always
-  bool writes_elsewhere = false;  // memory or a vector register
-  bool is_wide = false;           // it works on 64 bits
-
-  // A plain move between two registers.
-  bool is_copy() const {
-    return mnemonic == ZYDIS_MNEMONIC_MOV && is_wide && reads != 0 && replaces != 0;
-  }
-};
 
 class MachineCode {
  public:
@@ -72,7 +40,6 @@ class MachineCode {
   void for_each_displacement(Visit visit) const;
 
   const ElfFile* file_;
-  ZydisDecoder decoder_{};
   const Section* got_;
 };
 
