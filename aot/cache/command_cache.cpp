@@ -146,7 +146,8 @@ CommandCache::Lookup CommandCache::find_here(const CommandKey& key, bool allows_
 
 std::optional<CacheEntry> CommandCache::download(const CommandKey& key, bool allows_pch) {
   const std::string index = store_.remote()->get(remote_index(key)).value_or("");
-  for (const std::string_view text : kb::split(index, "\n") | std::views::take(versions_kept)) {
+  const std::vector<std::string_view> lines = kb::split(index, "\n");
+  for (const std::string_view text : lines | std::views::take(versions_kept)) {
     const std::optional<Line> line = parse_line(text);
     if (!line || (line->used_pch && !allows_pch)) continue;
     const Id record(line->record);

@@ -74,12 +74,15 @@ class ZipReader {
   void extract(const ZipMember& member, const Progress& progress) {
     if (unzOpenCurrentFile(zip_.get()) != UNZ_OK) throw error(member.name, "is damaged");
     kb::AtomicFile file(member.path);
+    unz_file_info64 info{};
+    unzGetCurrentFileInfo64(zip_.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0);
+    const uint64_t end = done_ + info.uncompressed_size;
     int count = 0;
     while ((count = unzReadCurrentFile(zip_.get(), piece_.data(), piece_.size())) > 0) {
       file.append(kb::Bytes(piece_).substr(0, count));
       progress(done_ += count, total_size_);
     }
-    const bool is_whole = count == 0 && unzeof(zip_.get()) == 1;
+    const bool is_whole = count == 0 && done_ == end;
     if (unzCloseCurrentFile(zip_.get()) != UNZ_OK || !is_whole)
       throw error(member.name, "is damaged");
     file.commit(kb::AtomicFile::Durability::unsynced);

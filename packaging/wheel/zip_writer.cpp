@@ -8,19 +8,37 @@
 #include "support/error.h"
 
 namespace packaging {
+namespace {
+
+// minizip's fork, which conda-forge has, differs from zlib's own in its types and field names.
+using Offset = decltype(zlib_filefunc64_def().ztell64_file(nullptr, nullptr));
+
+template <typename Info>
+Info file_info(uint32_t mode) {
+  constexpr uint32_t first_of_january_1980 = 0x21 << 16;
+  Info info = {.external_fa = mode << 16};
+  if constexpr (requires { info.dos_date; }) {
+    info.dos_date = first_of_january_1980;
+  } else {
+    info.dosDate = first_of_january_1980;
+  }
+  return info;
+}
+
+}  // namespace
 
 ZipWriter::ZipWriter(kb::AtomicFile& file) : file_(file) {
   zlib_filefunc64_def output = {.opaque = this};
   output.zopen64_file = [](void* self, const void*, int) { return self; };
   output.zclose_file = output.zerror_file = [](void*, void*) { return 0; };
-  output.ztell64_file = [](void* self, void*) -> ZPOS64_T {
+  output.ztell64_file = [](void* self, void*) -> Offset {
     return static_cast<ZipWriter*>(self)->position_;
   };
-  output.zseek64_file = [](void* self, void*, ZPOS64_T offset, int origin) -> long {
+  output.zseek64_file = [](void* self, void*, Offset offset, int origin) -> long {
     static_cast<ZipWriter*>(self)->position_ = offset;
     return origin == ZLIB_FILEFUNC_SEEK_SET ? 0 : -1;
   };
-  output.zwrite_file = [](void* self, void*, const void* data, uLong size) -> uLong {
+  output.zwrite_file = [](void* self, void*, const void* data, auto size) -> decltype(size) {
     ZipWriter& writer = *static_cast<ZipWriter*>(self);
     try {
       writer.file_.write_at(writer.position_, {static_cast<const char*>(data), size});
@@ -41,9 +59,7 @@ ZipWriter::~ZipWriter() {
 
 void ZipWriter::add(const std::string& name, kb::Bytes contents, const ZipOptions& options) {
   constexpr uLong made_on_unix = 3 << 8 | 45;
-  constexpr uLong first_of_january_1980 = 0x21 << 16;
-  const zip_fileinfo info = {.dosDate = first_of_january_1980,
-                             .external_fa = uLong{options.mode} << 16};
+  const auto info = file_info<zip_fileinfo>(options.mode);
   const int needs_zip64 = contents.size() >= UINT32_MAX - (options.deflate ? 1 << 26 : 0) ? 1 : 0;
   constexpr uLong utf8_flag = 1 << 11;
   const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });

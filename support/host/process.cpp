@@ -91,25 +91,33 @@ std::vector<char*> argv_of(const Arguments& arguments) {
   return argv;
 }
 
-// Returns 0 or an errno value.
+bool move_descriptor(int from, int to) {
+  return dup2(from, to) == to && fcntl(to, F_SETFD, 0) == 0;
+}
+
+// Returns 0 or an errno value. posix_spawn cannot change the folder before glibc 2.29.
 int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environment,
           const std::string& folder, int output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
+  std::string program = arguments[0];
+  if (program.find('/') == std::string::npos) program = find_program(program, folder).value_or("");
   const std::vector<char*> argv = argv_of(arguments);
   environment.push_back(nullptr);
-  const int error =
-      posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
+
+  volatile int error = 0;  // the child shares our memory until it runs the program
+  const pid_t started = vfork();
+  if (started == 0) {
+    if (setsid() >= 0 && move_descriptor(output, STDOUT_FILENO) &&
+        move_descriptor(output, STDERR_FILENO) &&
+        move_descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) &&
+        chdir(folder.c_str()) == 0) {
+      execve(program.c_str(), argv.data(), environment.data());
+    }
+    error = errno;
+    _exit(127);
+  }
+  if (started < 0) return errno;
+  if (error != 0) waitpid(started, nullptr, 0);
+  child = started;
   return error;
 }
 

@@ -25,7 +25,7 @@ struct ExportFlags {
 Exit run_export(const ExportFlags& flags, kb::Diagnostics& diagnostics) {
   if (flags.folder.empty()) throw kb::UsageError("--output", "the folder's name is empty");
   const kb::Gpu gpu = parse_one_gpu(flags.target, diagnostics);
-  kb::Bundle bundle(std::vector{flags.path});
+  kb::Bundle bundle(std::vector<std::string>{flags.path});
   std::map<std::string, std::string> tables;
   size_t rows = 0;
   for (const std::string& name : bundle.path().op_names()) {
