@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(aiter-aot VERSION 0.2.0 LANGUAGES C CXX)
 
 option(AITER_AOT_TOOLS "Build the aiter-aot command, which needs LLVM" ON)

@@ -35,12 +35,13 @@ bool are_old(const std::string& device_libraries) {
          !kb::is_file(device_libraries + "/oclc_abi_version_600.bc");
 }
 
-std::string debian_12_device_libraries() {
+std::string debian_device_libraries() {
   for (const char* machine : {"x86_64", "aarch64", "powerpc64le"}) {
     std::string folder = std::string("/usr/lib/") + machine + "-linux-gnu/amdgcn/bitcode";
     if (are_old(folder)) return folder;
   }
-  return "";
+  const std::string of_debian_13 = "/usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode";
+  return are_old(of_debian_13) ? of_debian_13 : "";
 }
 
 bool is_given(const Arguments& flags, std::string_view flag) {
@@ -120,14 +121,14 @@ HipInstall HipInstall::find(const std::optional<std::filesystem::path>& asked) {
     throw kb::Error(
         "found no HIP compiler: no ROCm with a clang, and no clang-22 on the PATH. "
         "Name one with --compiler, or on Debian install clang-22, lld-22, libamdhip64-dev and "
-        "rocm-device-libs");
+        "rocm-device-libs (on Debian 13, rocm-device-libs-17)");
   }
   install.compiler = *compiler;
   const std::string program = kb::real_path(*compiler);
   install.is_clang = is_elf(program) && (kb::name_of(program).starts_with("clang") ||
                                          kb::name_of(program) == "amdllvm");
   install.device_libraries =
-      install.rocm.root.empty() ? debian_12_device_libraries() : install.rocm.device_libraries();
+      install.rocm.root.empty() ? debian_device_libraries() : install.rocm.device_libraries();
   return install;
 }
 

@@ -20,7 +20,6 @@ function(add_loader_layer folder)
   if(folder MATCHES ^loader/)
     target_include_directories(${target} PRIVATE loader/include)
   endif()
-  target_include_directories(${target} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR})
   fit_for_shared_library()
 endfunction()
 
