@@ -1,6 +1,6 @@
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../tuning/presets/*.toml
      ../kernels/*.toml ../kernels/*.h ../kernels/*.hip ../kernels/tables/*.csv cc/hip/*.hip
-     tuner/bench/*.py
+     tuner/bench/*.py ../packaging/completion/*
      ../packaging/python/kbundle/warmup/*.py ../packaging/python/kbundle/_startup/*.py
      ../packaging/python/kbundle/_installed.py ../packaging/python/kbundle/errors.py)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)

@@ -21,4 +21,9 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kbundle.pc
 
 if(AITER_AOT_TOOLS)
   install(FILES cmake/aiter-aot-config.cmake DESTINATION share/cmake/aiter-aot COMPONENT tool)
+  install(FILES completion/aiter-aot.bash RENAME aiter-aot
+          DESTINATION share/bash-completion/completions COMPONENT tool)
+  install(FILES completion/aiter-aot.zsh RENAME _aiter-aot
+          DESTINATION share/zsh/site-functions COMPONENT tool)
+  install(FILES completion/aiter-aot.fish DESTINATION share/fish/vendor_completions.d COMPONENT tool)
 endif()

@@ -5,6 +5,7 @@
 #include <kbundle/kbundle.h>
 
 #include "aot/cli/commands/commands.h"
+#include "aot/cli/complete.h"
 #include "aot/report/output.h"
 #include "aot/tuner/gpu/launch_worker.h"
 #include "support/text.h"
@@ -13,13 +14,19 @@ namespace aot {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {
-      // In the order of the help.
-      build_command(), cc_command(),     targets_command(), lookup_command(),  coverage_command(),
-      tune_command(),  pack_command(),   slim_command(),    extract_command(), export_command(),
-      list_command(),  verify_command(), prune_command(),   merge_command(),   diff_command(),
-      cache_command(), stubs_command(),  wheel_command(),   doctor_command(),
+  std::vector<Command> all;
+  const auto add = [&](const std::string& task, std::vector<Command> commands) {
+    for (Command& command : commands) all.emplace_back(std::move(command)).task = task;
   };
+  // In the order of the help.
+  add("Compile and tune kernels",
+      {build_command(), cc_command(), tune_command(), targets_command(), cache_command()});
+  add("Shrink what is built already", {slim_command(), pack_command()});
+  add("Look into a bundle", {list_command(), lookup_command(), coverage_command(), diff_command(),
+                             verify_command(), extract_command(), export_command()});
+  add("Ship a bundle", {wheel_command(), stubs_command(), prune_command(), merge_command()});
+  add("Set up a machine", {doctor_command(), completion_command()});
+  return all;
 }
 
 void add_option(CLI::App& app, const Option& option) {
@@ -43,6 +50,7 @@ void add_option(CLI::App& app, const Option& option) {
 
 void add_command(CLI::App& program, const Command& command) {
   CLI::App* const app = program.add_subcommand(command.name, command.summary);
+  if (!command.task.empty()) app->group(command.task);
   for (const Option& option : command.options) add_option(*app, option);
   std::string footer = "Examples:";
   for (const std::string& example : command.examples) footer += "\n  aiter-aot " + example;
@@ -73,6 +81,10 @@ void split_off_rest(const Command& command, std::vector<std::string>& words) {
 Exit run(std::vector<std::string>& words, kb::Diagnostics& diagnostics) {
   if (words.size() == 2 && words[0] == launch_worker_command) {
     serve_launches(words[1]);
+    return Exit::done;
+  }
+  if (!words.empty() && words[0] == complete_command) {
+    print_completions(all_commands(), std::span(words).subspan(1));
     return Exit::done;
   }
   // A build runs `cc` thousands of times, and setting up the other commands would double its cost.

@@ -24,5 +24,6 @@ Command cache_command();
 Command stubs_command();
 Command wheel_command();
 Command doctor_command();
+Command completion_command();
 
 }  // namespace aot

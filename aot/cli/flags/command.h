@@ -34,6 +34,7 @@ struct Command {
   std::vector<Option> options;
   std::function<Exit(kb::Diagnostics&)> run;                // owns what the options point to
   std::optional<std::vector<std::string>>* rest = nullptr;  // if set, it takes all after "--"
+  std::string task;                                         // its heading in the help
 };
 
 inline Option json_option(bool& json) { return {"--json", &json, "Print one JSON value"}; }

@@ -44,7 +44,7 @@ def test_the_profiles_nest(aot):
 
 
 def test_every_command_has_help_with_examples(aot):
-    commands = re.findall(r"^  ([a-z]+) ", aot("--help").stdout.split("Subcommands:")[1], re.M)
+    commands = re.findall(r"^  ([a-z]+) ", aot("--help").stdout, re.M)
     assert {"build", "targets", "lookup", "pack", "wheel"} <= set(commands)
     for command in commands:
         assert f"Examples:\n  aiter-aot {command}" in aot(command, "--help").stdout
