@@ -6,7 +6,7 @@ import subprocess
 
 from .paths import CLI
 
-KEPT_VARIABLES = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LLVM_PROFILE_FILE")
+KEPT_VARIABLES = ("PATH", "ROCM_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LLVM_PROFILE_FILE")
 
 
 class Cli:
