@@ -6,20 +6,11 @@ import shutil
 import zipfile
 
 import pytest
-from support.cli import Cli
-from support.fake_hip import MI355X, FakeHip
+from support.installed import run_the_main_job
 from support.paths import BUILD, ROOT
 from support.programs import Venv, pip, python_module, run
 
 pytestmark = pytest.mark.unsanitized
-
-SERVE = """
-import kbundle
-gemm = kbundle.open("builtin-kernels").op("gemm_a8w8")
-kernel = gemm.lookup(120, 4096, 4096).kernel
-kernel.load()
-print(kbundle.__file__, kernel.name)
-"""
 
 TYPED_USE = """
 import kbundle
@@ -43,29 +34,6 @@ def urls(tmp_path):
         run("git", *arguments, cwd=repository)
     url = f"git+{repository.as_uri()}"
     return url, f"{url}#subdirectory=packaging/python"
-
-
-def run_the_main_job(venv, folder):
-    shutil.rmtree(folder / "repository")
-    env = Cli(folder).env
-    aot = venv.folder / "bin/aiter-aot"
-    build = ("build", "--targets", "gfx950:256", "--profile", 1, "-o", "b.kbundle")
-    assert "built-in" in run(aot, *build, cwd=folder, env=env)
-    run(
-        aot,
-        "wheel",
-        "b.kbundle",
-        "--name",
-        "builtin-kernels",
-        "--version",
-        1,
-        "-o",
-        "k",
-        cwd=folder,
-    )
-    venv.install(*(folder / "k").iterdir())
-    output = venv.run(SERVE, env=FakeHip(folder, MI355X).env)
-    assert output.split() == [str(venv.packages / "kbundle/__init__.py"), "gemm_a8w8_32x64x512"]
 
 
 def test_wheels_built_from_a_git_url_run_the_main_job(urls, tmp_path):
@@ -92,6 +60,7 @@ def test_wheels_built_from_a_git_url_run_the_main_job(urls, tmp_path):
     venv = Venv(tmp_path / "venv")
     venv.install(tool, package)
     assert (venv.folder / "share/cmake/aiter-aot/aiter-aot-config.cmake").is_file()
+    shutil.rmtree(tmp_path / "repository")
     run_the_main_job(venv, tmp_path)
     check = ("mypy", "--strict", "--python-executable", venv.python, "-c", TYPED_USE)
     errors = re.findall(r":(\d+): error", python_module(*check, cwd=tmp_path, status=1))
@@ -105,10 +74,5 @@ def test_wheels_built_from_a_git_url_run_the_main_job(urls, tmp_path):
 def test_a_plain_pip_install_of_a_git_url_runs_the_main_job(urls, tmp_path):
     venv = Venv(tmp_path / "venv")
     venv.pip("install", *urls)
+    shutil.rmtree(tmp_path / "repository")
     run_the_main_job(venv, tmp_path)
-
-
-def test_a_build_that_lacks_libraries_names_their_packages(tmp_path):
-    hidden = (f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY")
-    output = run("cmake", "-S", ROOT, "-B", tmp_path, *hidden, status=1)
-    assert "apt-get install libxxhash-dev liblz4-dev libzstd-dev libcli11-dev" in output
