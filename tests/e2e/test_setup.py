@@ -15,9 +15,9 @@ TOOLS = "bash basename cat cmp cp dirname env grep ln mkdir realpath rm sed tee"
 # It fails while the file "offline" exists, after it has begun the environment.
 MICROMAMBA = """#!/bin/sh
 echo "micromamba $*" >>calls
-mkdir -p "$7/bin"
-cp pip "$7/bin/python"
-[ ! -e offline ]
+mkdir -p "$6/bin"
+cp pip "$6/bin/python"
+[ ! -e offline ] || { echo "Download error" && exit 1; }
 """
 PIP = "#!/bin/sh\nmkdir -p build/hip-sdk/triton/triton/backends/amd/include/hip\n"
 # It offers all but the packages in the file "absent", and those too once there is a new source.
@@ -109,7 +109,12 @@ def test_any_other_host_takes_conda_forges_packages_and_keeps_its_own(aot, host,
         aot.write("mirror", MIRROR + "\n")
         aot.write(SOURCES, "# mine\n")
     host.setup()
-    assert host.packages == [] and host.environments == ["toolchain", "clang-22", "hip-sdk", "python-3.12"]
+    assert host.packages == [] and host.environments == [
+        "toolchain",
+        "clang-22",
+        "hip-sdk",
+        "python-3.12",
+    ]
     assert [path.read_text() for path in aot.folder.glob("*.list")] in ([], ["# mine\n"])
     assert host.variable("CXX") == f"{aot.folder}/build/toolchain/bin/c++"
     assert host.variable("ROCM_PATH") == f"{aot.folder}/build/hip-sdk"
@@ -152,7 +157,7 @@ PINS = "hip-runtime-amd==6.3.3 rocm-comgr==6.3.3 rocr-runtime==6.3.3 patchelf==0
 def test_hip_comes_from_conda_forge_alone_until_it_is_installed(aot, host):
     host.program("dpkg-query", "echo installed")
     offline = aot.write("offline", "")
-    host.setup("--tests", status=1)
+    assert "Download error" in host.setup("--tests", status=1)
     call = host.calls
     assert call.endswith(f"/build/hip-6.3 --override-channels --channel conda-forge {PINS}\n")
     offline.unlink()
