@@ -118,6 +118,7 @@ def test_any_other_host_takes_conda_forges_packages_and_keeps_its_own(aot, host,
     assert [path.read_text() for path in aot.folder.glob("*.list")] in ([], ["# mine\n"])
     assert host.variable("CXX") == f"{aot.folder}/build/toolchain/bin/c++"
     assert host.variable("ROCM_PATH") == f"{aot.folder}/build/hip-sdk"
+    assert "build/python" not in host.variable("PATH")  # an active environment keeps its pip
     assert (aot.folder / "build/hip-sdk/include/hip").is_dir()
     host.setup()
     assert host.calls == ""
