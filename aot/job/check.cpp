@@ -1,6 +1,7 @@
 #include "aot/job/check.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <llvm/Demangle/Demangle.h>
@@ -9,6 +10,7 @@
 #include "bundler/input/code_object.h"
 #include "bundler/input/offload_bundle.h"
 #include "support/error.h"
+#include "support/host/files.h"
 #include "support/text.h"
 
 namespace aot {
@@ -27,13 +29,21 @@ Names take_from_bundle(kb::Bytes bytes, const std::string& arch) {
   return objects;
 }
 
+std::optional<std::string> function_name(const std::string& symbol) {
+  llvm::ItaniumPartialDemangler demangler;
+  if (!symbol.starts_with("_Z") || demangler.partialDemangle(symbol.c_str())) return std::nullopt;
+  const std::unique_ptr<char, void (*)(void*)> text(demangler.getFunctionName(nullptr, nullptr),
+                                                    std::free);
+  return text ? std::optional<std::string>(text.get()) : std::nullopt;
+}
+
 // "ns::gemm<64,64>": with no parameters, result or spaces.
 std::string plain_name(std::string name) {
-  llvm::ItaniumPartialDemangler demangler;
-  if (name.starts_with("_Z") && !demangler.partialDemangle(name.c_str())) {
-    const std::unique_ptr<char, void (*)(void*)> text(demangler.getFunctionName(nullptr, nullptr),
-                                                      std::free);
-    if (text) name = text.get();
+  if (const auto text = function_name(name)) {
+    name = *text;
+  } else if (const auto disguised = function_name(kb::replaced(name, "DF16b", "DF00_"))) {
+    // LLVM 18 cannot read __bf16, so it was shown a _Float00. The same letters may be in a name.
+    name = kb::replaced(kb::replaced(*disguised, "_Float00", "std::bfloat16_t"), "DF00_", "DF16b");
   }
   std::erase(name, ' ');
   return name;
@@ -102,7 +112,8 @@ JobCode check_object(const Job& job, std::string bytes) {
 
 void check_settings(const std::map<std::string, std::string>& settings) {
   const auto lds = settings.find("dynamic_lds_bytes");
-  if (lds == settings.end() || lds->second.empty() || kb::parse_integer<uint32_t>(lds->second)) return;
+  if (lds == settings.end() || lds->second.empty() || kb::parse_integer<uint32_t>(lds->second))
+    return;
   throw kb::Error("the setting dynamic_lds_bytes is " + kb::quote(lds->second) +
                   ", and must be a plain number of bytes, such as 16384");
 }

@@ -27,3 +27,12 @@ TEST_CASE("an index of symbols chooses as a search of them all does") {
   }
   CHECK(refused == 5);
 }
+
+TEST_CASE("a kernel with __bf16 in its symbol is found by name, whichever LLVM demangles it") {
+  const std::vector<std::string> symbols = {"_Z4gemmILi1EEvPDF16b", "_Z4gemmILi2EEvPDF16b",
+                                            "_Z4normIDF16_EvPT_", "_Z4normIDF16bEvPT_",
+                                            "_Z7toDF16bPDF16b"};
+  CHECK(aot::choose_symbol({.kernel = "gemm<2>"}, symbols) == symbols[1]);
+  CHECK(aot::choose_symbol({.kernel = "norm<std::bfloat16_t>"}, symbols) == symbols[3]);
+  CHECK(aot::choose_symbol({.kernel = "toDF16b"}, symbols) == symbols[4]);
+}
