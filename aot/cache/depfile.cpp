@@ -18,7 +18,8 @@ std::vector<std::string> parse_depfile(std::string_view text) {
     const std::string_view pair = text.substr(i, 2);
     if (pair == "\\ ") {
       // The path's own backslashes are doubled before a space, and nowhere else.
-      word.resize(word.size() - (word.size() - (word.find_last_not_of('\\') + 1)) / 2);
+      const size_t backslashes = word.size() - (word.find_last_not_of('\\') + 1);
+      word.erase(word.size() - backslashes / 2);
       word += text[++i];
     } else if (pair == "\\#" || pair == "$$") {
       word += text[++i];
