@@ -3,6 +3,16 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(project_dir ${PROJECT_SOURCE_DIR}/kernels)
 file(GLOB tables CONFIGURE_DEPENDS ${project_dir}/tables/*.csv)
+add_test(NAME kernel_tables
+         COMMAND ${Python3_EXECUTABLE} ${project_dir}/make_tables.py --check)
+
+include(CheckSourceCompiles)
+check_source_compiles(CXX "_Float16 half; int main() {}" HAS_FLOAT16)
+if(NOT HAS_FLOAT16)
+  add_test(NAME kernels_need_Float16_as_in_gcc_12 COMMAND false)
+  set_tests_properties(kernels_need_Float16_as_in_gcc_12 PROPERTIES SKIP_RETURN_CODE 1)
+  return()
+endif()
 
 add_library(kernel_checks OBJECT ../unit/main.cpp attention_test.cpp gemm_test.cpp harness.cpp
                                  host_gpu.cpp rmsnorm_test.cpp)
@@ -40,6 +50,3 @@ add_kernel_tests(gfx950 GFX9 gfx950)
 # The fallback, in waves of 64 and of 32.
 add_kernel_tests(gfx908 GFX9 none)
 add_kernel_tests(gfx1100 GFX11 gfx942)
-
-add_test(NAME kernel_tables
-         COMMAND ${Python3_EXECUTABLE} ${project_dir}/make_tables.py --check)
