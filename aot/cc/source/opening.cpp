@@ -37,6 +37,8 @@ class Reader {
       if (folder.starts_with('/') && std::ranges::any_of(landmarks, has))
         libraries_.push_back(folder);
     }
+    // conda-forge's clang names its C++ library's folder with a slash at the end.
+    for (std::string& folder : libraries_) folder.erase(folder.find_last_not_of('/') + 1);
   }
 
   bool take(const Line& line) {
