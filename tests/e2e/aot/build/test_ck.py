@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support.load_all import load_all
+from support.needs import needs_fp16
 from support.paths import CLI, ROOT
 from support.programs import run
 from support.projects import lookup
@@ -32,6 +33,7 @@ def test_each_target_needs_only_the_units_that_its_rows_name(aot):
     }
 
 
+@needs_fp16
 def test_a_row_resolves_to_ck_kernels_that_the_real_hip_loads(aot):
     RealHip(aot.folder, "6.3", "gfx942:304")  # so that its absence shows before the compile
     flags = ("--targets", "gfx942:304", "--shard", "1/9", "-o", "demo.kbundle")

@@ -65,7 +65,7 @@ class Server:
 
 @pytest.fixture
 def server(aot):
-    nginx = shutil.which("nginx", path="/usr/sbin:/usr/bin")
+    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     require(nginx, "needs nginx: run scripts/setup --tests")
     aot.write("k.hip", '#include "factor.h"\n' + BARE_KERNEL)
     aot.write("factor.h", "#define FACTOR 2\n")

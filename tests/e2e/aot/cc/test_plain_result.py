@@ -17,6 +17,7 @@ from support.launcher import (
     plain,
     through_cc,
 )
+from support.needs import needs_debian_hip
 from support.programs import run
 
 UNIT = """\
@@ -54,6 +55,7 @@ def test_the_object_is_the_plain_commands(aot, flags):
     assert "plain command" not in report["errors"]
 
 
+@needs_debian_hip
 def test_so_it_is_from_debians_hipcc_and_its_older_clang(aot):
     aot.write("k.cpp", UNIT)
     command = ["hipcc", *arch_flags("gfx90a", "gfx1030"), "-c", "k.cpp"]

@@ -14,7 +14,7 @@ home={home}
 log() {{ echo "$*" >>"$home/log"; }}
 await() {{ until (($(grep -c "^$1" "$home/log") >= $2)); do sleep 0.01; done; }}
 if [[ $1 == -### ]]; then
-  clang++-22 "$@" 2>&1 | sed "s#^ \\"[^\\"]*clang\\" \\"-cc1\\"# \\"$0\\" \\"-cc1\\"#"
+  clang++-22 "$@" 2>&1 | sed "s#^ \\"[^\\"]*clang[-0-9]*\\" \\"-cc1\\"# \\"$0\\" \\"-cc1\\"#"
 elif [[ $1 == -cc1 && " $* " == *" -emit-obj "* ]]; then
   log start $$
   {body}

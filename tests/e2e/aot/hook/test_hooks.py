@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.compilers import bare_project, write_program
 from support.launcher import BARE, BARE_KERNEL, TWO, arches_in, counts, hooked
+from support.needs import DEBIAN_LIBRARIES, needs_debian_hip
 from support.paths import CLI
 
 UNIT = """\
@@ -39,6 +40,7 @@ def test_the_variables_agree_with_the_targets(aot):
 
 @pytest.mark.parametrize("hipcc", ["hipcc", "$ROCM_HOME/bin/hipcc", "$PYTORCH_NVCC"])
 @pytest.mark.unsanitized
+@needs_debian_hip
 def test_hipcc_is_hooked_however_it_is_run(aot, hipcc):
     aot.write("k.hip", UNIT)
     script = f"{hipcc} {OLD_ARCHES} -fPIC -c k.hip -o k.o && {hipcc} -shared k.o -o k.so"
@@ -49,9 +51,10 @@ def test_hipcc_is_hooked_however_it_is_run(aot, hipcc):
 
 def test_a_hipcc_that_is_run_by_its_path_is_caught_at_its_clang(aot):
     """Debian's own pays no heed to HIP_CLANG_PATH, and AMD's does."""
-    script = f'#!/bin/sh\nexec "${{HIP_CLANG_PATH:-/usr/bin}}"/{" ".join(BARE)} "$@"\n'
+    folder = Path(shutil.which(BARE[0])).parent
+    script = f'#!/bin/sh\nexec "${{HIP_CLANG_PATH:-{folder}}}"/{" ".join(BARE)} "$@"\n'
     hipcc = write_program(aot, "rocm/bin/hipcc", script)
-    write_program(aot, "rocm/bin/hipconfig", "#!/bin/sh\necho /usr/bin\n")
+    write_program(aot, "rocm/bin/hipconfig", f"#!/bin/sh\necho {folder}\n")
     aot.write("k.hip", "#define FACTOR 2\n" + BARE_KERNEL)
     report = hooked(
         aot, hipcc, *TWO, "-c", "k.hip", flags=OLD_TARGETS, env={"ROCM_PATH": aot.folder / "rocm"}
@@ -81,6 +84,7 @@ target_include_directories(demo PRIVATE ${PROJECT_BINARY_DIR})
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@needs_debian_hip
 def test_a_cmake_project_is_narrowed_cached_and_kept_up_to_date(aot, generator):
     # CMake 3.25 looks for HIP's package in a ROCm's lib/cmake, and Debian has it one folder down.
     libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
@@ -98,8 +102,9 @@ def test_a_cmake_project_is_narrowed_cached_and_kept_up_to_date(aot, generator):
     toolchain = aot.write(
         "debian.cmake", "list(APPEND CMAKE_HIP_IMPLICIT_INCLUDE_DIRECTORIES /usr/include)\n"
     )
-    flags = f"--rocm-path=/usr --hip-version=5.2.0 --hip-device-lib-path={libraries}/amdgcn/bitcode"
-    env = {"HIPCXX": "clang++-15", "HIPFLAGS": flags, "CMAKE_PREFIX_PATH": libraries / "cmake"}
+    flags = f"--rocm-path=/usr --hip-version=5.2.0 --hip-device-lib-path={DEBIAN_LIBRARIES}"
+    clang = shutil.which("clang++-15") or "clang++-17"  # hipcc's own, in Debian 12 and 13
+    env = {"HIPCXX": clang, "HIPFLAGS": flags, "CMAKE_PREFIX_PATH": libraries / "cmake"}
     env["CMAKE_TOOLCHAIN_FILE"] = toolchain
 
     def make(checkout, build):
@@ -206,6 +211,7 @@ setup(name="demo", version="1", ext_modules=modules, cmdclass={{"build_ext": Bui
 
 
 @pytest.mark.unsanitized
+@needs_debian_hip
 def test_pip_wheel_and_slim_are_a_whole_release(aot):
     aot.write("k.hip", UNIT)
     aot.write("setup.py", SETUP)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.compilers import BARE_FLAGS, CLANG, Mock, bare_project, build, one_op, write_program
+from support.needs import needs_fp16
 from support.objects import code_object
 from support.paths import CLI
 from support.projects import gemm_project
@@ -39,6 +40,7 @@ def tuned_op(aot, rows):
     )
 
 
+@needs_fp16
 def test_ordinary_hip_compiles_for_every_generation(aot):
     aot.write("k.hip", ORDINARY_HIP)
     one_op(aot, "")

@@ -1,16 +1,15 @@
-"""The named ROCm is the one that jobs see, though Debian's HIP 5.2 lies in /usr beside it."""
+"""The named ROCm is the one that jobs see, though Debian's HIP 5 lies in /usr beside it."""
 
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from support.compilers import CLANG, build, one_op, write_program
+from support.needs import DEBIAN_LIBRARIES, needs_debian_hip
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, needs_debian_hip]
 
-(DEBIAN_LIBRARIES,) = Path("/usr/lib").glob("*/amdgcn/bitcode")
 PIP = "venv/lib/python3.12/site-packages/_rocm_sdk_core"
 SOURCE = """\
 #include <hip/hip_runtime.h>
@@ -20,7 +19,7 @@ extern "C" __global__ void k(float* x) { *x = sinf(*x); }
 
 
 def make_rocm(aot, name="rocm", libraries="amdgcn/bitcode"):
-    """Debian's HIP, in a folder of its own and with the version 9.2."""
+    """Debian's HIP, in a folder of its own and with the major version 9."""
     root = aot.folder / name
     shutil.copytree("/usr/include/hip", root / "include/hip")
     version = root / "include/hip/hip_version.h"
@@ -88,10 +87,10 @@ def test_the_projects_own_system_headers_come_before_rocms(aot):
 
 
 def test_doctor_prints_the_version_that_a_job_sees(aot):
-    assert "jobs see HIP 5.2." in findings(aot)["toolchain"]["text"]
+    assert "jobs see HIP 5." in findings(aot)["toolchain"]["text"]
     root = make_rocm(aot)
     text = findings(aot, env={"ROCM_PATH": root})["toolchain"]["text"]
-    assert f"with the ROCm in {root}; jobs see HIP 9.2." in text
+    assert f"with the ROCm in {root}; jobs see HIP 9." in text
 
 
 def test_doctor_tries_each_requested_arch(aot):
