@@ -24,13 +24,12 @@ PROJECTS = {"aiter-aot": ROOT, "kbundle": ROOT / "packaging/python"}
 CARRIED_LIBRARIES = ("libfmt.so.8", "libminizip.so", "libre2.so.9")
 CARRIED_FOLDER = "lib/aiter-aot"
 # The toolchain's packages whose code is in each wheel.
-LOADER_PACKAGES = ("xxhash", "zstd")
+LOADER_PACKAGES = ("lz4-c", "xxhash", "zstd")
 TOOL_PACKAGES = (
     *LOADER_PACKAGES,
     "cli11",
     "fmt",
     "llvmdev",
-    "lz4-c",
     "minizip",
     "re2",
     "tomlplusplus",

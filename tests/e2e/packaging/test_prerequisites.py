@@ -17,7 +17,7 @@ def configure(aot, *flags, status=1):
 
 def test_a_build_that_lacks_libraries_names_their_packages(aot):
     hidden = (f"-DCMAKE_FIND_ROOT_PATH={aot.folder}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY")
-    assert "apt-get install libxxhash-dev libzstd-dev libcli11-dev" in configure(aot, *hidden)
+    assert "apt-get install libxxhash-dev liblz4-dev libzstd-dev" in configure(aot, *hidden)
 
 
 def test_all_that_is_too_old_is_named_at_once(aot):

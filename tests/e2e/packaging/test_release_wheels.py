@@ -25,7 +25,7 @@ pytestmark = [
 ]
 
 LICENCES = {
-    "kbundle": "gcc nanobind xxhash zstd",
+    "kbundle": "gcc lz4 nanobind xxhash zstd",
     "aiter_aot": "cli11 fmt gcc llvmdev lz4 minizip re2 tomlplusplus xxhash zstd",
 }
 LOOK_UP = """
