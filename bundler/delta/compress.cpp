@@ -241,7 +241,8 @@ class Compressor {
   kb::Codec codec_of(uint32_t object) const {
     const Placement& place = forest_[object];
     if (place.base && objects_[*place.base].data.size > patch::max_size) return kb::Codec::zstd;
-    if (place.bytes > std::min(choices_[object].size / 2, largest_patch_trial)) return kb::Codec::zstd;
+    if (place.bytes > std::min(choices_[object].size / 2, largest_patch_trial))
+      return kb::Codec::zstd;
     return place.codec;
   }
 
@@ -291,7 +292,8 @@ std::vector<std::string> compress_objects(std::span<const UsedObject> objects,
                                           const std::function<void(const Frame&)>& write,
                                           const OnProgress& progress) {
   if (objects.empty()) return {};
-  Compressor compressor(objects, effort_for(packing), threads_that_fit(objects, packing.threads), progress);
+  Compressor compressor(objects, effort_for(packing), threads_that_fit(objects, packing.threads),
+                        progress);
   compressor.survey();
   compressor.choose_bases();
   compressor.quicken_reads();

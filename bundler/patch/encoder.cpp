@@ -43,11 +43,15 @@ std::vector<Sample> every_nth_sample(const Corpus& corpus, uint64_t nth) {
 }
 
 // Only what lies near it is searched, or else each sample would index the whole of a large pair.
-std::vector<Token> parse_sample(const Pair& pair, uint32_t start, const Codebook& codebook, Search search) {
+std::vector<Token> parse_sample(const Pair& pair, uint32_t start, const Codebook& codebook,
+                                Search search) {
   const uint32_t from = start - std::min(start, sample_reach);
-  const auto near = [&](kb::Bytes bytes, size_t end) { return bytes.substr(std::min<size_t>(from, bytes.size()), end - from); };
+  const auto near = [&](kb::Bytes bytes, size_t end) {
+    return bytes.substr(std::min<size_t>(from, bytes.size()), end - from);
+  };
   const size_t end = start + sample_size;
-  return parse({near(pair.object, end), near(pair.base, end + sample_reach)}, start - from, codebook, search);
+  return parse({near(pair.object, end), near(pair.base, end + sample_reach)}, start - from,
+               codebook, search);
 }
 
 Codebook fit(const Corpus& corpus, Search search, unsigned threads) {

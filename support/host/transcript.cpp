@@ -103,7 +103,8 @@ void note_stamp(std::string_view path, uint64_t stamp) {
 
 void note_contents(Question question, const std::string& path, const struct stat& status,
                    Bytes bytes) {
-  if (auto* const state = listener()) state->add(question, path, {}, {summary_of(bytes), stamp_of(status)});
+  if (auto* const state = listener())
+    state->add(question, path, {}, {summary_of(bytes), stamp_of(status)});
 }
 
 void note_message(std::string_view lines) {

@@ -29,7 +29,9 @@ Exit run_merge(const MergeFlags& flags, kb::Diagnostics& diagnostics) {
   const uint32_t version = kb::BundleFile(flags.output.path).version();
   const auto is_older = [&](const auto& input) { return input.contents.format_version < version; };
   if (!flags.output.format_version && std::ranges::all_of(inputs, is_older)) {
-    diagnostics.note("the result has a newer format than its inputs; servers with kbundle 0.1.0 need --format-version 1");
+    diagnostics.note(
+        "the result has a newer format than its inputs; servers with kbundle 0.1.0 need "
+        "--format-version 1");
   }
   return Exit::done;
 }

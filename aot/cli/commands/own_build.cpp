@@ -26,7 +26,8 @@ void check_flags(const BuildFlags& flags) {
   }
   if (flags.write.limits().any() || flags.write.revision || flags.write.format_version) {
     throw kb::UsageError(
-        "--format-version, --max-spills, --max-scratch and --revision are for a bundle; give them to `pack`");
+        "--format-version, --max-spills, --max-scratch and --revision are for a bundle; give them "
+        "to `pack`");
   }
   if (flags.slim.empty() == (flags.output.value_or("") != "")) {
     throw kb::UsageError("with a command after --, --slim PATH... and -o DIR go together");

@@ -27,13 +27,15 @@ namespace {
 bool can_hold(Codec codec, Bytes stored, uint64_t size) {
   constexpr uint64_t best_lz4_ratio = 255;
   if (codec == Codec::lz4) return size <= best_lz4_ratio * stored.size();
-  return codec == Codec::patch || size <= ZSTD_BLOCKSIZE_MAX || size <= zstd_frame_capacity(stored).value_or(0);
+  return codec == Codec::patch || size <= ZSTD_BLOCKSIZE_MAX ||
+         size <= zstd_frame_capacity(stored).value_or(0);
 }
 
 // Most frames are too short for the processor to see that they will be needed.
 void prefetch(Bytes stored) {
   constexpr size_t cache_line = 64;
-  for (size_t at = 0; at < std::min(stored.size(), 16 * cache_line); at += cache_line) __builtin_prefetch(&stored[at]);
+  for (size_t at = 0; at < std::min(stored.size(), 16 * cache_line); at += cache_line)
+    __builtin_prefetch(&stored[at]);
 }
 
 }  // namespace
