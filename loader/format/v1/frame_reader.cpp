@@ -31,8 +31,9 @@ bool can_hold(Codec codec, Bytes stored, uint64_t size) {
          size <= zstd_frame_capacity(stored).value_or(0);
 }
 
-// Most frames are too short for the processor to see that they will be needed.
-void prefetch(Bytes stored) {
+// Most frames are too short for the processor to see that they will be needed. Unless this is
+// inlined, GCC takes it for a function with no effect, and drops the call.
+[[gnu::always_inline]] inline void prefetch(Bytes stored) {
   constexpr size_t cache_line = 64;
   for (size_t at = 0; at < std::min(stored.size(), 16 * cache_line); at += cache_line)
     __builtin_prefetch(&stored[at]);
