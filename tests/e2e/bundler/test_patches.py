@@ -76,7 +76,17 @@ def test_noise_runs_and_short_bases_come_back_from_patches(aot):
     assert extracted(aot, "out.kbundle") == files_in(aot.folder / "in")
     frames = Bundle(aot.read("out.kbundle")).root.frames
     assert {frame.data for frame in frames} == {start + payload for payload in payloads}
-    assert any(frame.codec == FIRST_MODEL and frame.base_distance == 0 for frame in frames)
+    assert sum(frame.codec == FIRST_MODEL for frame in frames) > 20
+
+
+def test_a_patch_needs_no_base(aot):
+    words = [noise(8, seed) for seed in range(50)]
+    data = code_object("gfx942", "k") + b"".join(words[byte % 50] for byte in noise(40_000))
+    aot.write("in/gfx942/a.co", data)
+    aot("pack", "in/gfx942", "--compression", "smallest", "-o", "out.kbundle")
+    assert extracted(aot, "out.kbundle") == files_in(aot.folder / "in")
+    [frame] = Bundle(aot.read("out.kbundle")).root.frames
+    assert (frame.codec, frame.base_distance, frame.data) == (FIRST_MODEL, 0, data)
 
 
 @pytest.mark.parametrize(
