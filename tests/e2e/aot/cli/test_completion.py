@@ -78,7 +78,9 @@ def type_into(shell, keys, **options):
                 # Keys that come before the prompt would go to the terminal, and not to the editor.
                 while screen.count(b"\nready> ") < number or b"ready> " not in screen:
                     assert select.select([terminal], [], [], 60)[0], screen
-                    screen = re.sub(rb"\x1b\[[\d?;]*\w|\r", b"", screen + os.read(terminal, 4096))
+                    screen = re.sub(
+                        rb"\x1b\[[\d?;]*\w|[\r\0]", b"", screen + os.read(terminal, 4096)
+                    )
                 os.write(terminal, line.encode() + b"\n")
         finally:
             process.kill()
