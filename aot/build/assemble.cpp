@@ -71,7 +71,9 @@ struct Assembler {
     const auto symbol = symbols.find({arch, kernel.object});
     if (symbol == symbols.end()) return false;
     kernel.symbol = symbol->second;
-    const auto& settings = results[job_of(arch, kernel.object)].code.settings;
+    const size_t job = job_of(arch, kernel.object);
+    const auto& settings = results[job].code.settings;
+    if (const auto fault = fault_in(settings)) diagnostics.warning(plan.jobs[job].place, *fault);
     kernel.settings.insert(settings.begin(), settings.end());
     return true;
   }

@@ -110,12 +110,12 @@ JobCode check_object(const Job& job, std::string bytes) {
   return code;
 }
 
-void check_settings(const std::map<std::string, std::string>& settings) {
+std::optional<std::string> fault_in(const std::map<std::string, std::string>& settings) {
   const auto lds = settings.find("dynamic_lds_bytes");
   if (lds == settings.end() || lds->second.empty() || kb::parse_integer<uint32_t>(lds->second))
-    return;
-  throw kb::Error("the setting dynamic_lds_bytes is " + kb::quote(lds->second) +
-                  ", and must be a plain number of bytes, such as 16384");
+    return std::nullopt;
+  return "the setting dynamic_lds_bytes is " + kb::quote(lds->second) +
+         ", which a launch will not use; give a plain number of bytes, such as 16384";
 }
 
 Names kernels_named(const std::string& name, Names symbols) {

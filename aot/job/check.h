@@ -1,6 +1,7 @@
 // A compiler's exit status proves little, so every object is looked at before it is kept.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -13,8 +14,9 @@ namespace aot {
 // for each of some xnack and sramecc settings.
 JobCode check_object(const Job& job, std::string bytes);
 
-// Throws if a setting that the loader reads is one that it would pass over.
-void check_settings(const std::map<std::string, std::string>& settings);
+// A warning, if the loader reads one of the settings and would pass over its value. It is no error,
+// since a program may read that value itself.
+std::optional<std::string> fault_in(const std::map<std::string, std::string>& settings);
 
 // The symbols of the C++ functions of that name, whatever their template arguments and parameters.
 std::vector<std::string> kernels_named(const std::string& name, std::vector<std::string> symbols);

@@ -67,13 +67,14 @@ std::vector<PrebuiltFile> ObjectPlanner::find_prebuilt(ResolvedKernel& resolved,
   return std::move(found.files);
 }
 
-void ObjectPlanner::add_settings(ResolvedKernel& resolved) {
+void ObjectPlanner::add_settings(ResolvedKernel& resolved,
+                                 const std::function<std::string()>& place) {
   if (!resolved.settings_from.glob.empty()) {
     const SettingsTables::Settings& found =
         settings_.of(resolved.settings_from, resolved.kernel.name);
     resolved.kernel.settings.insert(found.begin(), found.end());
   }
-  check_settings(resolved.kernel.settings);
+  if (const auto fault = fault_in(resolved.kernel.settings)) diagnostics_.warning(place(), *fault);
 }
 
 size_t ObjectPlanner::add_job(const Job& job, const std::function<void(Job&)>& locate) {

@@ -30,7 +30,7 @@ class ObjectPlanner {
   }
 
   // Gives the kernel those that its provider's tables have, and its own lack.
-  void add_settings(ResolvedKernel& resolved);
+  void add_settings(ResolvedKernel& resolved, const std::function<std::string()>& place);
 
   // Returns the job's number. `locate` gives a job its place and row, where they are needed.
   size_t add_job(const Job& job, const std::function<void(Job&)>& locate);

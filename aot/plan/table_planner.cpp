@@ -37,7 +37,7 @@ TablePlanner::Served TablePlanner::serve(const tuning::Row* row, ObjectPlanner& 
     const auto known = resolved_.find(name);
     kernels.push_back(known != resolved_.end() ? known->second
                                                : resolve_kernel(project_, files_, request, name));
-    objects.add_settings(kernels.back());
+    objects.add_settings(kernels.back(), [&] { return place_of(row); });
     if (kernels.back().glob.empty()) continue;
     std::ranges::move(objects.find_prebuilt(kernels.back(), request), std::back_inserter(files));
   }

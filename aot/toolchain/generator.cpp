@@ -6,7 +6,6 @@
 
 #include <llvm/Support/JSON.h>
 
-#include "aot/job/check.h"
 #include "support/error.h"
 #include "support/host/files.h"
 
@@ -43,7 +42,6 @@ Settings parse_settings(const std::string& text) {
       throw refuse("give " + kb::quote(name.str()) + " no string, integer or boolean");
     }
   }
-  check_settings(settings);
   return settings;
 }
 

@@ -29,6 +29,6 @@ def test_a_source_that_gives_nothing_is_reported(aot, tables, key):
 
 
 @pytest.mark.parametrize("size", ["{M}*4", "16 KiB", "0x4000", "-1"])
-def test_an_lds_size_that_a_launch_would_pass_over_is_refused(aot, size):
-    done = build(aot, f'settings = {{ dynamic_lds_bytes = "{size}" }}', status=1)
-    assert "t0.csv:2: error: the setting dynamic_lds_bytes is " in done.stderr
+def test_an_lds_size_that_a_launch_would_pass_over_gets_a_warning(aot, size):
+    done = build(aot, f'settings = {{ dynamic_lds_bytes = "{size}" }}')
+    assert "t0.csv:2: warning: the setting dynamic_lds_bytes is " in done.stderr

@@ -38,6 +38,12 @@ def kernel_of(aot, bundle, target, op, *key):
     return kernel
 
 
+def test_an_lds_size_that_a_launch_would_pass_over_gets_a_warning(aot):
+    project(aot, settings='{"dynamic_lds_bytes": "auto"}')
+    said = aot("build", "--targets", "gfx942").stderr
+    assert "t.csv:2: warning: the setting dynamic_lds_bytes is 'auto'" in said
+
+
 def test_a_generator_is_cached_by_its_inputs_and_hands_back_settings(aot):
     project(aot)
     assert [build(aot) for _ in range(2)] == [(1, 0), (0, 1)]
