@@ -1,4 +1,7 @@
-"""Fails on an include that layers.cmake does not allow. Usage: check_layers.py [ROOT]"""
+"""Fails on an include that layers.cmake does not allow, and on two types of one name.
+
+Usage: check_layers.py [ROOT]
+"""
 
 import re
 import sys
@@ -7,6 +10,8 @@ from pathlib import Path
 
 LAYER = re.compile(r"^add_\w*layer\((\S+?)(?: USES ([^)]*?))?(?: LINKS [^)]*)?\)", re.M)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.*)/[^/]*[">]')
+NAMESPACE = re.compile(r"namespace ?([\w:]*) \{$")
+TYPE = re.compile(r"(?:struct|class|enum class) (?:alignas\(\w+\) )?([\w:]+)\b[^;]*\{")
 # The public header is the loader's, though it lies in a folder of its own.
 ALIASES = {"kbundle": "loader/gpu"}
 
@@ -21,8 +26,21 @@ def read_layers(root: Path) -> dict[str, set[str]]:
     return layers
 
 
+def shared_types(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Those outside unnamed namespaces. The linker would mix up two that have one name."""
+    namespaces: list[str] = []
+    for number, line in enumerate(lines, start=1):
+        if opened := NAMESPACE.match(line):
+            namespaces.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            namespaces.pop()
+        elif all(namespaces) and (defined := TYPE.match(line)):
+            yield number, "::".join([*namespaces, defined[1]])
+
+
 def faults(root: Path) -> Iterator[str]:
     layers = read_layers(root)
+    homes: dict[str, Path] = {}
     for top in sorted({folder.split("/")[0] for folder in layers}):
         for path in sorted([*(root / top).rglob("*.h"), *(root / top).rglob("*.cpp")]):
             name = path.relative_to(root)
@@ -31,7 +49,11 @@ def faults(root: Path) -> Iterator[str]:
             if (folder := str(name.parent)) not in layers:
                 yield f"{name}: error: {folder} is not in layers.cmake"
                 continue
-            for number, line in enumerate(path.read_text().splitlines(), start=1):
+            lines = path.read_text().splitlines()
+            for number, defined in shared_types(lines):
+                if homes.setdefault(defined, name) != name:
+                    yield f"{name}:{number}: error: {homes[defined]} also defines {defined}"
+            for number, line in enumerate(lines, start=1):
                 if not (include := INCLUDE.match(line)):
                     continue
                 used = ALIASES.get(include[1], include[1])

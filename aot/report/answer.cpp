@@ -5,8 +5,8 @@
 namespace aot {
 namespace {
 
-Answer::Pairs cells_of(const kb::Table& table, uint64_t row) {
-  Answer::Pairs cells;
+LookupAnswer::Pairs cells_of(const kb::Table& table, uint64_t row) {
+  LookupAnswer::Pairs cells;
   for (const kb::KeyCell& cell : table.key(row)) {
     const kb::KeyColumn& column = table.schema().key[cells.size()];
     cells.emplace_back(column.name, show_cell(column, cell));
@@ -19,8 +19,8 @@ Answer::Pairs cells_of(const kb::Table& table, uint64_t row) {
 
 }  // namespace
 
-Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, uint32_t flags,
-               const kb::ShownKey& key) {
+LookupAnswer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, uint32_t flags,
+                     const kb::ShownKey& key) {
   std::vector<kb_value> values;
   for (const std::string& cell : key) values.push_back({cell.c_str(), 0});
   kb::Explanation facts;
@@ -30,12 +30,12 @@ Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, ui
     if (error.status() != KB_UNSUPPORTED_DEVICE) throw;
     facts = {.bundle_targets = bundle.path().target_names(), .text = error.what()};
   }
-  Answer answer = {.match = facts.row.match,
-                   .target = gpu.target(),
-                   .tried = facts.tried,
-                   .bundle_targets = facts.bundle_targets,
-                   .held_by = facts.held_by,
-                   .explanation = facts.text};
+  LookupAnswer answer = {.match = facts.row.match,
+                         .target = gpu.target(),
+                         .tried = facts.tried,
+                         .bundle_targets = facts.bundle_targets,
+                         .held_by = facts.held_by,
+                         .explanation = facts.text};
   if (answer.match == KB_MATCH_NONE) return answer;
 
   const kb::ServedTable& served = kb::ServedTable::of(facts.row);

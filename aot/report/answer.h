@@ -10,7 +10,7 @@
 
 namespace aot {
 
-struct Answer {
+struct LookupAnswer {
   using Pairs = std::vector<std::pair<std::string, std::string>>;
   struct Kernel {
     std::string name;
@@ -36,8 +36,8 @@ struct Answer {
 };
 
 // An arch that the bundle holds nothing for is a miss like any other.
-Answer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, uint32_t flags,
-               const kb::ShownKey& key);
+LookupAnswer look_up(kb::Bundle& bundle, const std::string& op, const kb::Gpu& gpu, uint32_t flags,
+                     const kb::ShownKey& key);
 
 const char* name_of(kb_match match);
 

@@ -1,10 +1,12 @@
-"""The check that CI runs on the includes."""
+"""The check that CI runs on includes and the names of types."""
 
 import subprocess
 import sys
 
 import pytest
 from support.paths import ROOT
+
+pytestmark = pytest.mark.unsanitized
 
 LAYERS = """add_loader_layer(support)
 add_layer(aot/cache USES support LINKS z)
@@ -40,3 +42,11 @@ def test_an_unlisted_folder_and_a_cycle_fail(aot):
     assert "aot/cache uses aot/build, which is not above it" in check(
         aot, "aot/cache/a.h", "", cycle
     )
+
+
+def test_two_types_of_one_name_fail_unless_one_is_private(aot):
+    text = "namespace aot {\nstruct Answer {\n};\n}  // namespace aot\n"
+    aot.write("aot/cache/a.h", text)
+    assert check(aot, "aot/plan/a.cpp", f"namespace {{\n{text}}}  // namespace\n") == ""
+    error = check(aot, "aot/plan/a.h", text)
+    assert error == "aot/plan/a.h:2: error: aot/cache/a.h also defines aot::Answer"

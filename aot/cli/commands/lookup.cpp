@@ -74,7 +74,7 @@ kb::ShownKey read_key(const LookupFlags& flags, const kb::Schema& schema,
   return key;
 }
 
-void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
+void write_answer(Json& json, const LookupAnswer& answer, const kb::Schema& schema) {
   const auto nullable = [](const std::string& text) {
     return text.empty() ? llvm::json::Value(nullptr) : llvm::json::Value(json_text(text));
   };
@@ -90,7 +90,7 @@ void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
   } else {
     json.attributeObject("row", [&] { write_pairs(answer.cells); });
   }
-  json_objects(json, "kernels", answer.kernels, [&](const Answer::Kernel& kernel) {
+  json_objects(json, "kernels", answer.kernels, [&](const LookupAnswer::Kernel& kernel) {
     json.attribute("name", json_text(kernel.name));
     json.attribute("object", nullable(kernel.object));
     if (!kernel.unit_objects.empty()) {
@@ -114,7 +114,7 @@ void write_answer(Json& json, const Answer& answer, const kb::Schema& schema) {
   });
 }
 
-void print_answer(const Answer& answer) {
+void print_answer(const LookupAnswer& answer) {
   const auto pairs = [](const auto& items) {
     return kb::join(items, " ", [](const auto& item) { return item.first + "=" + item.second; });
   };
@@ -124,7 +124,7 @@ void print_answer(const Answer& answer) {
                    answer.match == KB_MATCH_BORROWED ? ", from " + answer.tuned_for.str() : "")}};
   if (!answer.bundle.empty()) lines.push_back({"bundle", answer.bundle});
   if (!answer.cells.empty()) lines.push_back({"row", pairs(answer.cells)});
-  for (const Answer::Kernel& kernel : answer.kernels) {
+  for (const LookupAnswer::Kernel& kernel : answer.kernels) {
     const std::string origin = !kernel.unit_objects.empty() ? "a unit"
                                : kernel.object.empty()      ? "external"
                                                             : "in " + kernel.object;
@@ -137,17 +137,18 @@ void print_answer(const Answer& answer) {
 }
 
 // Says which of several bundles the row and each kernel's code come from.
-void add_origins(Answer& answer, const Sources& sources, const kb::SearchPath& path,
+void add_origins(LookupAnswer& answer, const Sources& sources, const kb::SearchPath& path,
                  const kb::Gpu& gpu, const std::string& op,
-                 const std::function<Answer(kb::Bundle&)>& ask, kb::Diagnostics& diagnostics) {
+                 const std::function<LookupAnswer(kb::Bundle&)>& ask,
+                 kb::Diagnostics& diagnostics) {
   for (size_t i = 0; answer.bundle.empty() && i < sources.size(); ++i) {
     if (!path.files()[i]->find_op(op)) continue;
-    const Answer alone = ask(*sources.open(i, 1));
+    const LookupAnswer alone = ask(*sources.open(i, 1));
     if (alone.match == answer.match && alone.tuned_for == answer.tuned_for)
       answer.bundle = path.files()[i]->path();
   }
   const std::vector<Replacement> replacements = find_replacements(path);
-  for (Answer::Kernel& kernel : answer.kernels) {
+  for (LookupAnswer::Kernel& kernel : answer.kernels) {
     if (const auto* file = holder_of(path, gpu, kernel.object, kernel.symbol))
       kernel.bundle = file->path();
     for (const Replacement& it : replacements) {
@@ -172,7 +173,7 @@ Exit lookup(LookupFlags flags, kb::Diagnostics& diagnostics) {
       throw;
     }
   };
-  Answer answer = ask(*bundle);
+  LookupAnswer answer = ask(*bundle);
   if (sources.size() > 1 && answer.match != KB_MATCH_NONE)
     add_origins(answer, sources, bundle->path(), gpu, flags.op, ask, diagnostics);
 
