@@ -284,9 +284,10 @@ void Csv::warn_of_shifted_cells(kb::Diagnostics& diagnostics,
     for (size_t column = 0; !is_whole(record) && column < header_.size(); ++column) {
       const std::string_view cell = cells(record)[column];
       if ((kind_of(cell) & usual_kinds[column]) != 0) continue;
-      const std::string sign = usual_kinds[column] == 0
-                                   ? ""
-                                   : fmt::format(": {} reads {}", header_[column], kb::quote(cell));
+      const std::string sign =
+          usual_kinds[column] == 0
+              ? ""
+              : fmt::format(": {} reads {}", kb::printable(header_[column]), kb::quote(cell));
       diagnostics.report(
           !matters || matters(record) ? diagnostics.strict_severity() : kb::Severity::warning,
           {place(record.line), fmt::format("the row has {} of {} cells, so some may have shifted{}",
