@@ -8,6 +8,8 @@ import pytest
 from support.compilers import write_program
 from support.paths import ROOT
 
+pytestmark = pytest.mark.unsanitized
+
 MIRROR = "file:/mirror/debian/"
 SOURCES = "bookworm-security.list"
 TOOLS = "bash basename cat cmp cp dirname env grep ln mkdir realpath rm sed tee"

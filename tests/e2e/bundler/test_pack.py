@@ -273,9 +273,10 @@ def test_extract_refuses_a_name_that_is_also_a_folder(aot):
     assert not (aot.folder / "x").exists()
 
 
-def test_aiters_code_objects_fit_in_two_megabytes(aot, aiter_checkout):
+@pytest.mark.unsanitized
+def test_aiters_code_objects_fit_in_1450_kilobytes(aot, aiter_checkout):
     folders = [aiter_checkout / "hsa/gfx942", aiter_checkout / "hsa/gfx950"]
-    assert aot.json("pack", *folders, "-o", "out.kbundle")["bytes"] < 2_000_000
+    assert aot.json("pack", *folders, "-o", "out.kbundle")["bytes"] <= 1_450_000
     originals = files_in(aiter_checkout / "hsa")
     assert extracted(aot, "out.kbundle") == {
         name: data

@@ -79,6 +79,7 @@ def test_noise_runs_and_short_bases_come_back_from_patches(aot):
     assert sum(frame.codec == FIRST_MODEL for frame in frames) > 20
 
 
+@pytest.mark.unsanitized
 def test_a_patch_needs_no_base(aot):
     words = [noise(8, seed) for seed in range(50)]
     data = code_object("gfx942", "k") + b"".join(words[byte % 50] for byte in noise(40_000))

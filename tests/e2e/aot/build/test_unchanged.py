@@ -225,6 +225,7 @@ def test_a_write_through_a_mapping_is_noticed_though_the_ctime_stays(aot):
     assert aot.read("demo.kbundle") != before
 
 
+@pytest.mark.unsanitized
 def test_every_file_that_a_full_build_looks_at_is_looked_at_again(old_projects):
     """It fails if new code reads the disk, and does not tell the transcript."""
     aot = old_projects["traced"]

@@ -20,6 +20,8 @@ from support.launcher import (
 from support.needs import needs_debian_hip
 from support.programs import run
 
+pytestmark = pytest.mark.unsanitized
+
 UNIT = """\
 #include <hip/hip_runtime.h>
 #include <vector>

@@ -3,6 +3,8 @@
 import pytest
 from support.launcher import HIP, arch_flags, assert_as_plain, counts, plain, through_cc
 
+pytestmark = pytest.mark.unsanitized
+
 COMMAND = [*HIP, "-std=c++20", *arch_flags("gfx942"), "-c", "k.hip"]
 KERNEL = "__global__ void k(int* x) { *x = VALUE; }\n"
 RUNTIME = "#include <hip/hip_runtime.h>\n"

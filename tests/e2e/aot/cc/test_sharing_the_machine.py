@@ -7,6 +7,8 @@ from support.compilers import Mock, is_running, wait_until, write_program
 from support.launcher import TWO, counts, hooked
 from support.paths import CLI
 
+pytestmark = pytest.mark.unsanitized
+
 # It names itself for the compiler's steps, so that it can log the start and the end of each pass.
 DRIVER = """\
 #!/bin/bash

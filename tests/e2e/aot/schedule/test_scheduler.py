@@ -80,6 +80,7 @@ def test_a_jobserver_fifo_gets_its_tokens_back(aot):
     os.close(pool)
 
 
+@pytest.mark.unsanitized
 def test_the_memory_budget_is_learnt(aot):
     bare_project(aot, 4)
     hold = f"{sys.executable} -S -c 'held = b\"x\" * (100 << 20)'"
