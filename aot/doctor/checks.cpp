@@ -204,14 +204,16 @@ Finding judge_service(const Service& service, const std::string& target) {
           service.rows == 0 ? "served" : "served, with " + kb::counted(service.rows, "row")};
 }
 
-void check_tables(const Sources& sources, kb::Bundle& bundle, const kb::Gpu& gpu, std::vector<Finding>& findings) {
+void check_tables(const Sources& sources, kb::Bundle& bundle, const kb::Gpu& gpu,
+                  std::vector<Finding>& findings) {
   const std::string target = gpu.target().str();
   try {
     findings.push_back(judge_service(measure_service(bundle, gpu), target));
   } catch (const kb::Error& error) {
     const std::optional<kb::TargetId> other = bundle.path().conflicting_target_id(gpu);
     std::string cure = sources.cure_for(gpu.id.arch);
-    if (cure.empty()) cure = "install the wheel for " + gpu.id.arch + ", or build with --targets " + target;
+    if (cure.empty())
+      cure = "install the wheel for " + gpu.id.arch + ", or build with --targets " + target;
     if (other && error.status() == KB_UNSUPPORTED_DEVICE) cure = cure_for_features(*other, gpu.id);
     findings.push_back({Level::problem, target, std::string(error.cause()), cure});
   }
@@ -287,7 +289,8 @@ void check_overlays(const kb::SearchPath& path, std::vector<Finding>& findings) 
                       "compiler, or give its kernels new names"});
 }
 
-void check_bundle(const Sources& sources, kb::Bundle& bundle, const Host& host, std::vector<Finding>& findings) {
+void check_bundle(const Sources& sources, kb::Bundle& bundle, const Host& host,
+                  std::vector<Finding>& findings) {
   check_overlays(bundle.path(), findings);
   if (host.gpus.empty()) check_ops(bundle.path(), findings);
   std::set<std::pair<kb::TargetId, uint32_t>> seen;

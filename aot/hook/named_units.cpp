@@ -19,10 +19,7 @@ std::string as_glob(std::string_view path) {
 class OpUnits {
  public:
   OpUnits(const Project& project, const OpRows& op, cc::UnitRules& rules)
-      : project_(project),
-        op_(op),
-        rules_(rules),
-        root_(as_glob(kb::real_path(project.path_of(".")))) {
+      : op_(op), rules_(rules), root_(as_glob(kb::real_path(project.path_of(".")))) {
     if (op.spec.keep_named_in.empty()) return;
     std::set<std::string, std::less<>> names;
     for (const tuning::Choice& choice : op.tables.choices)
@@ -70,7 +67,6 @@ class OpUnits {
     }
   }
 
-  const Project& project_;
   const OpRows& op_;
   cc::UnitRules& rules_;
   std::string root_;

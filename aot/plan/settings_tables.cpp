@@ -14,10 +14,11 @@ const SettingsTables::Settings& SettingsTables::of(const SettingsSource& source,
     for (const std::string& file : kb::find_files(project_.root, source.glob))
       read(project_.path_of(file), source.key, entry->second);
     if (entry->second.empty()) {
-      diagnostics_.warning(project_.manifest_path,
-                           fmt::format("settings_from finds no row: no table that matches {} has one, "
-                                       "under a column {}",
-                                       kb::quote(source.glob), kb::quote(source.key)));
+      diagnostics_.warning(
+          project_.manifest_path,
+          fmt::format("settings_from finds no row: no table that matches {} has one, "
+                      "under a column {}",
+                      kb::quote(source.glob), kb::quote(source.key)));
     }
   }
   return entry->second[kernel];

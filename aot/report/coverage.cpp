@@ -172,10 +172,11 @@ kb::Target target_of(const tuning::Csv& csv, const tuning::Csv::Record& record) 
     return position ? csv.cells(record)[*position] : "";
   };
   kb::Target target;
-  if (tuning::names_arch(cell("gfx"))) target.arch = tuning::arch_of_row(cell("gfx"), 0, {.gfx_column = "gfx"});
+  if (tuning::names_arch(cell("gfx")))
+    target.arch = tuning::arch_of_row(cell("gfx"), 0, {.gfx_column = "gfx"});
   if (tuning::is_missing(cell("cu_num"))) return target;
-  const int64_t count =
-      std::get<int64_t>(tuning::CellReader().key(cell("cu_num"), "cu_num", kb::ColumnType::integer));
+  const int64_t count = std::get<int64_t>(
+      tuning::CellReader().key(cell("cu_num"), "cu_num", kb::ColumnType::integer));
   if (count < 0 || count > UINT16_MAX) throw kb::Error("cu_num is not a count of CUs");
   target.cu_count = count;
   return target;
@@ -207,7 +208,8 @@ void add_shapes_of_op(OpCoverage& op, const Coverage& coverage, kb::Bundle& bund
     }
     for (const Served& target : served) shape.matches.push_back(target.match(key));
     if (!shape.target.arch.empty() && shape.target.cu_count != 0) {
-      shape.own_match = named.try_emplace(shape.target, bundle, op.name, shape.target).first->second.match(key);
+      shape.own_match =
+          named.try_emplace(shape.target, bundle, op.name, shape.target).first->second.match(key);
     }
     op.shapes.push_back(std::move(shape));
   }

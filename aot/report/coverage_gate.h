@@ -12,6 +12,7 @@ double parse_percent(const std::string& flag, std::string_view text);
 
 // Each op must reach it on each target, or an error is printed. A shape that names a target counts
 // only there; with `all_targets`, also if the report lacks that target.
-bool reaches(const Coverage& coverage, double percent, bool all_targets, kb::Diagnostics& diagnostics);
+bool reaches(const Coverage& coverage, double percent, bool all_targets,
+             kb::Diagnostics& diagnostics);
 
 }  // namespace aot

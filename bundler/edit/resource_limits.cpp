@@ -61,10 +61,10 @@ void check_resources(const Contents& contents, const ResourceLimits& limits, uns
   std::string text =
       fmt::format("{} over {}:", kb::counted(over.size(), "kernel"), describe(limits));
   for (const auto& [object, kernel] : std::span(over).first(std::min(over.size(), most_shown))) {
-    text += fmt::format("\n  {} and {} bytes of scratch: {} in {} for {}",
-                        kb::counted(spills_of(*kernel), "spill"), 
-kernel->has_dynamic_stack ? "any number of" : std::to_string(kernel->scratch_bytes),
-                        kb::quote(kernel->symbol), kb::quote(object->name), object->target.str());
+    text += fmt::format(
+        "\n  {} and {} bytes of scratch: {} in {} for {}", kb::counted(spills_of(*kernel), "spill"),
+        kernel->has_dynamic_stack ? "any number of" : std::to_string(kernel->scratch_bytes),
+        kb::quote(kernel->symbol), kb::quote(object->name), object->target.str());
   }
   if (over.size() > most_shown) text += fmt::format("\n  and {} more", over.size() - most_shown);
   throw kb::Error(place, text);

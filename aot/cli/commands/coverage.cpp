@@ -210,7 +210,8 @@ Exit report(const CoverageFlags& flags, kb::Diagnostics& diagnostics) {
     print_coverage(coverage, !flags.ops.empty());
   }
   std::fflush(stdout);
-  const bool passes = !flags.fail_under || reaches(coverage, percent, !flags.project.targets, diagnostics);
+  const bool passes =
+      !flags.fail_under || reaches(coverage, percent, !flags.project.targets, diagnostics);
   return passes ? Exit::done : Exit::failed;
 }
 

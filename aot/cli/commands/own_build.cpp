@@ -135,7 +135,7 @@ Exit run_own_build(const BuildFlags& flags, kb::Diagnostics& diagnostics) {
                                             kb::quote(flags.command->front()), build.status)));
   }
   std::set<kb::Gpu> gpus;
-  for (const kb::Target& target : build.targets) gpus.insert({{target.arch}});
+  for (const kb::Target& target : build.targets) gpus.insert({.id = {target.arch}});
   const bool slims = is_good && !flags.slim.empty();
   const Reports slimmed = slims ? slim_results(flags, output, gpus, diagnostics) : Reports();
   if (flags.json) {

@@ -173,7 +173,8 @@ Shapes read_shapes(const std::string& path, const OpSpec& op, const kb::Target& 
       reader.add(record, diagnostics);
     } catch (const kb::Error& error) {
       const bool may_be_text = kb::mentions(error.what(), "not a 64-bit integer");
-      const std::string cure = may_be_text ? "; if the column is text, say so in the op's `types`" : "";
+      const std::string cure =
+          may_be_text ? "; if the column is text, say so in the op's `types`" : "";
       tuning::report_unreadable({csv.place(record.line), error.what() + cure}, "row", keep_going,
                                 diagnostics);
     }
