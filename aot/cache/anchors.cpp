@@ -58,7 +58,8 @@ std::vector<std::string> Anchors::folders() const {
 
 std::vector<std::string> Anchors::portable(std::vector<std::string> words) const {
   for (const auto& [name, folder] : own) {
-    for (std::string& word : words) word = kb::replaced(word, folder, mark + name);
+    const std::string placeholder = mark + name;
+    for (std::string& word : words) word = kb::replaced(word, folder, placeholder);
   }
   return words;
 }

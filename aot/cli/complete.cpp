@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "loader/format/bundle_file.h"
 #include "loader/gpu/target.h"
@@ -62,8 +63,8 @@ std::vector<std::string> values_of(const Option& flag, Words positional) {
   }
   // A bundle may be anyone's, and the shell puts these on the command line as they are.
   std::erase_if(values, [](const std::string& value) {
-    return !std::ranges::all_of(value, [](unsigned char c) {
-      return std::isalnum(c) != 0 || std::string_view("_-+.:/").find(c) != std::string_view::npos;
+    return !std::ranges::all_of(value, [](char c) {
+      return llvm::isAlnum(c) || std::string_view("_-+.:/").find(c) != std::string_view::npos;
     });
   });
   return values;

@@ -32,7 +32,7 @@ class Clusters {
       for (uint32_t symbol = 0; symbol < counts[number].size(); ++symbol) {
         const int64_t count = counts[number][symbol];
         if (count == 0) continue;
-        context.counts.push_back({symbol, count});
+        context.counts.emplace_back(symbol, count);
         context.price_alone += count * (log2_of(total) - log2_of(count)) + 6 * int64_t{one_bit};
       }
     }

@@ -17,6 +17,7 @@ struct Curl {
   }
 
   void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`
 #define FUNCTION(name) decltype(&curl_##name) name = find<decltype(curl_##name)>("curl_" #name)
   FUNCTION(global_init);
   FUNCTION(easy_init);

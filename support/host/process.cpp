@@ -104,6 +104,7 @@ int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environme
   environment.push_back(nullptr);
 
   volatile int error = 0;  // the child shares our memory until it runs the program
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): fork would copy the page tables of a large build
   const pid_t started = vfork();
   if (started == 0) {
     if (setsid() >= 0 && move_descriptor(output, STDOUT_FILENO) &&

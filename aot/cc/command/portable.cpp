@@ -16,6 +16,10 @@ std::string mapped_folder(const Flag& map) {
   return trimmed(map.value.substr(0, map.value.find('=')));
 }
 
+std::string with_folder_replaced(std::string text, const std::string& from, const std::string& to) {
+  return kb::replaced(std::move(text), from + "/", to + "/");
+}
+
 }  // namespace
 
 Anchors anchors_of(const Invocation& invocation, const std::string& current_folder) {
@@ -83,13 +87,13 @@ std::vector<std::string> folders_in_debug_info(const Invocation& invocation,
 
 std::string portable_text(std::string text, const Anchors& anchors) {
   for (const std::string& folder : anchors.folders())
-    text = kb::replaced(std::move(text), folder + "/", anchors.name_of(folder) + "/");
+    text = with_folder_replaced(std::move(text), folder, anchors.name_of(folder));
   return text;
 }
 
 std::string local_text(std::string text, const Anchors& anchors) {
   for (const std::string& folder : anchors.folders())
-    text = kb::replaced(std::move(text), anchors.name_of(folder) + "/", folder + "/");
+    text = with_folder_replaced(std::move(text), anchors.name_of(folder), folder);
   return text;
 }
 

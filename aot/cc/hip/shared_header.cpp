@@ -139,7 +139,7 @@ bool SharedHeader::make(Workspace& workspace, const std::string& pass, uint64_t 
 }
 
 std::optional<std::string> SharedHeader::messages(const std::string& of_preprocessor) const {
-  const std::optional<std::string> own = kb::read_file(folder_ + "/warnings");
+  std::optional<std::string> own = kb::read_file(folder_ + "/warnings");
   if (own == "") return own;
   return own == warning_lines(of_preprocessor) ? std::optional(of_preprocessor) : std::nullopt;
 }

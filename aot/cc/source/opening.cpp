@@ -88,7 +88,7 @@ class Reader {
       return false;
     }
     if (line.kind != Line::Kind::returns || --depth_in_header_ > 0) return true;
-    digests.add(kb::checksum({header_start_, line.text.data()}));
+    digests.add(kb::checksum({header_start_, line.text.begin()}));
     code_size += std::exchange(header_code_size_, 0);
     std::ranges::move(std::exchange(header_files_, {}), std::back_inserter(files));
     if (is_forced_) return true;

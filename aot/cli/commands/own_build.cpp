@@ -29,7 +29,7 @@ void check_flags(const BuildFlags& flags) {
         "--format-version, --max-spills, --max-scratch and --revision are for a bundle; give them "
         "to `pack`");
   }
-  if (flags.slim.empty() == (flags.output.value_or("") != "")) {
+  if (flags.slim.empty() != flags.output.value_or("").empty()) {
     throw kb::UsageError("with a command after --, --slim PATH... and -o DIR go together");
   }
   if (flags.output && kb::is_file(*flags.output))

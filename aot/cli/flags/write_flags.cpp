@@ -23,7 +23,8 @@ Option compression_option(WriteFlags& flags) {
 
 bundler::ResourceLimits WriteFlags::limits() const {
   bundler::ResourceLimits limits;
-  if (max_spills && !(limits.spills = kb::parse_integer<uint64_t>(*max_spills))) {
+  if (max_spills) limits.spills = kb::parse_integer<uint64_t>(*max_spills);
+  if (max_spills && !limits.spills) {
     throw kb::UsageError("--max-spills", kb::quote(*max_spills) + " is not a count, such as 0");
   }
   if (max_scratch)

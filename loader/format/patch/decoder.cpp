@@ -19,7 +19,7 @@ constexpr size_t short_copy = 2 * chunk;
 template <bool RunsBack>
 class SymbolReader {
  public:
-  explicit SymbolReader(const char* start) : start_(start) {
+  explicit SymbolReader(Bytes patch) : start_(RunsBack ? patch.end() : patch.begin()) {
     refill();
     state_ = take(state_bits);
   }
@@ -139,8 +139,8 @@ template <uint32_t Word>
 bool decode_words(const Model& model, Bytes patch, Bytes base, std::span<char> object) {
   const Tables gap_codes(model.gaps);
   const Tables literal_codes(model.literals);
-  SymbolReader<false> front(patch.data());
-  SymbolReader<true> back(patch.data() + patch.size());
+  SymbolReader<false> front(patch);
+  SymbolReader<true> back(patch);
   Predictor predictor(base, object);
   char* const out = object.data();
   uintptr_t origin = predictor.origin();
