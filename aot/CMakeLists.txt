@@ -16,6 +16,7 @@ target_link_libraries(aot_manifest PRIVATE embedded_files)
 
 add_executable(aiter-aot $<TARGET_OBJECTS:aot_cli>)
 target_link_libraries(aiter-aot PRIVATE aot_cli_commands)
-# Optimising the argument parser triples its compile time, and saves nothing that can be measured.
-target_compile_options(aot_cli PRIVATE -O0)
+# The argument parser takes long to optimise. With -O0, though, the linker would give the whole
+# program its unoptimised copies of std::string's functions.
+target_compile_options(aot_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 install(TARGETS aiter-aot COMPONENT tool)
