@@ -123,7 +123,7 @@ def measure_start(aiter, bundle, op, folder):
     columns = ",".join(["cu_num", *op.key])
 
     venv = Venv(folder / "venv").add_built_kbundle()
-    venv.install("--find-links", folder / "split", "aiter-kernels[all]")
+    venv.install("--no-deps", *(folder / "split").iterdir())
     from_files = (FROM_FILES, merged, image, columns, "304", *key)
     ways = {
         "That op's CSV into a dict, and a loose object": from_files,
