@@ -92,17 +92,6 @@ class Bench:
                 code.append(cpu_time(["llvm-readelf-22", "-x", ".text", path])[1])
         return code
 
-    def passing_through(self, *words):
-        """The median times of one command, plain and through cc, taking turns."""
-        runs = [
-            [
-                cpu_time([*launcher, self.hipcc, *words], cwd=self.folder, env=self.env)[0]
-                for launcher in ([], [CLI, "cc"], [self.arguments.ccache])
-            ]
-            for _ in range(21)
-        ]
-        return [statistics.median(times) for times in zip(*runs, strict=True)]
-
 
 def row(name, ours, plain, ccache):
     times = f"{ours:.3f} s | {plain:.3f} s | {ccache:.3f} s"
@@ -133,26 +122,6 @@ def measure(bench):
     )
     row("Warm, in a new build folder", without, plain, by_ccache)
     row("The same, with the preset's tables read", with_preset, plain, by_ccache)
-
-    (bench.folder / "k.hip").write_text("#include <hip/hip_runtime.h>\n__global__ void k() {}\n")
-    flags = ["--offload-arch=gfx942", "-fPIC"]
-    for name, words in {
-        "a compile with -fgpu-rdc": [*flags, "-fgpu-rdc", "-c", "k.hip", "-o", "k.o"],
-        "its link": [*flags, "-fgpu-rdc", "--hip-link", "-shared", "k.o", "-o", "k.so"],
-        "AITER's probe of a flag": [
-            "-O3",
-            *flags,
-            "-x",
-            "hip",
-            "-E",
-            "-P",
-            "/dev/null",
-            "-o",
-            "/dev/null",
-        ],
-    }.items():
-        alone, ours, by_ccache = bench.passing_through(*words)
-        row(f"Unchanged: {name}", ours, alone, by_ccache)
 
 
 if __name__ == "__main__":
