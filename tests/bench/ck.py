@@ -78,15 +78,6 @@ def compare_sample(by_file):
     return len(sample), sum(map(len, sample)), ours, theirs
 
 
-def offload_bundle_size(entries):
-    targets = ["host-x86_64-unknown-linux-gnu"]
-    targets += [f"hipv4-amdgcn-amd-amdhsa--{arch_of(entry)}" for entry in entries]
-    inputs = ["--input=/dev/null", *(f"--input={object_of(entry)}" for entry in entries)]
-    flags = ("--type=o", "--compress", "--compression-level=19", "--output=unit.ccob")
-    run("clang-offload-bundler-22", *flags, "--targets=" + ",".join(targets), *inputs)
-    return os.path.getsize("unit.ccob")
-
-
 def wall_seconds(*command, **options):
     start = time.perf_counter()
     run(*command, **options)
@@ -109,8 +100,6 @@ def main(flags):
 
     row("What", "aiter-aot", "Baseline", "Ratio")
     row(*["---"] * 4)
-    size, theirs = os.path.getsize("ck"), sum(map(offload_bundle_size, by_file.values()))
-    row("Size", f"{size / 1e3:.0f} kB", f"{theirs / 1e3:.0f} kB", f"{theirs / size:.1f}x smaller")
     no_op = statistics.median(wall_seconds(*build) for _ in range(11))
     row("Nothing changed", f"{no_op * 1e3:.0f} ms", "", "")
     files, jobs, ours, theirs = compare_sample(by_file)
