@@ -44,6 +44,7 @@ def test_threads_and_the_order_of_inputs_change_no_patch(packed):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.unsanitized
 def test_prune_keeps_the_version_and_merge_says_when_it_raises_it(packed, version):
     parts = [f"{arch}-{version}.kbundle" for arch in ("gfx942", "gfx950")]
     for part in parts:
@@ -95,6 +96,7 @@ def test_a_patch_needs_no_base(aot):
     [lambda: noise(1 << 16) * 40, lambda: noise(3 << 20), lambda: bytes(3 << 20) + noise(200_000)],
     ids=["repeated", "noise", "sparse"],
 )
+@pytest.mark.unsanitized
 def test_data_that_is_no_code_takes_no_more_room_in_version_2(aot, payload):
     aot.write("in/a.co", code_object("gfx942", "k") + payload())
     for version in 1, 2:

@@ -194,6 +194,7 @@ def old_projects(tmp_path_factory):
 
 @pytest.mark.parametrize("age", ["old", "new"])
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.unsanitized
 def test_a_change_is_noticed(aot, old_projects, name, age):
     if age == "old":
         aot = old_projects[name]

@@ -17,6 +17,8 @@ from support.launcher import (
     through_cc,
 )
 
+pytestmark = pytest.mark.unsanitized
+
 COMMAND = [*BARE, *TWO, "-Iearly", "-Ilate", "-c", "k.hip"]
 
 

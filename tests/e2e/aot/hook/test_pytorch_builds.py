@@ -1,4 +1,4 @@
-"""Builds that need a PyTorch for ROCm, which no registry has. They take about ten minutes.
+"""Builds that need a PyTorch for ROCm, which no registry has. They take about half an hour.
 
 ROCM_TORCH_PYTHON names its interpreter, and ROCM_HOME its ROCm.
 """
