@@ -12,6 +12,7 @@ import random
 import statistics
 import struct
 import subprocess
+import sys
 import tempfile
 import time
 import zlib
@@ -20,7 +21,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
 from packing_plot import plot
+from support.load_all import kernel_symbols
+from support.real_hip import ROCM_6, RealHip
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AITER_AOT_BUILD", ROOT / "build"))
@@ -45,6 +50,7 @@ class Store:
     pack_seconds: float = 0
     pack_memory: int = 0
     reads: dict = field(default_factory=dict)
+    kernel_seconds: float = 0
 
     @property
     def path(self):
@@ -56,8 +62,8 @@ class Store:
         return sum(path.stat().st_size for path in {path for path, _ in self.places.values()})
 
 
-def run(*command):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+def run(*command, env=None):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env)
     if result.returncode != 0:
         raise SystemExit(f"{command[0]} failed:\n{result.stderr}")
     return result.stdout
@@ -171,22 +177,40 @@ def bundle(objects, work, setting, version=2):
     return Store(label, "bundle", places, seconds, int(peak.read_text()) * 1024)
 
 
+def first_reads(stores, objects, hip_env=None):
+    """Each store's medians. They take turns, so that a change in the load falls on all of them."""
+    samples = [[] for _ in stores]
+    for turn in range(SAMPLES):
+        for store, choices, results in zip(stores, objects, samples, strict=True):
+            item = random.Random(turn).choice(choices)
+            (path, offset), data = store.places[item], item.path.read_bytes()
+            where = store.kind, path, item.target, item.name, offset, len(data)
+            words = ("kernel", *where, kernel_symbols(data)[0]) if hip_env else ("first", *where)
+            results.append(json.loads(run(READER, *words, env=hip_env)))
+            assert results[-1]["crc32"] == zlib.crc32(data), f"{store.label} misread {item}"
+    return [{key: statistics.median(r[key] for r in each) for key in each[0]} for each in samples]
+
+
 def time_first_reads(stores):
-    """The stores take turns, so that a change in the machine's load falls on all of them."""
     # The first read of a new file updates its atime, which would slow the stores of many files.
     for path in {path for store in stores for path, _ in store.places.values()}:
         path.read_bytes()
     os.sync()
-    samples = [[] for _ in stores]
-    for turn in range(SAMPLES):
-        for store, results in zip(stores, samples, strict=True):
-            item = random.Random(turn).choice(list(store.places))
-            (path, offset), data = store.places[item], item.path.read_bytes()
-            arguments = store.kind, path, item.target, item.name, offset, len(data)
-            results.append(json.loads(run(READER, "first", *arguments)))
-            assert results[-1]["crc32"] == zlib.crc32(data), f"{store.label} misread {item}"
-    for store, results in zip(stores, samples, strict=True):
-        store.reads = {key: statistics.median(r[key] for r in results) for key in results[0]}
+    medians = first_reads(stores, [list(store.places) for store in stores])
+    for store, reads in zip(stores, medians, strict=True):
+        store.reads = reads
+
+
+def time_first_kernels(stores, objects, work):
+    """Under the real HIP 6.3, whose newest arch is gfx942."""
+    objects = [item for item in objects if item.target == "gfx942"]
+    if not objects:
+        return
+    env = os.environ | RealHip(work, "6.3", "gfx942:304").env
+    del env["FAKE_HSA_LOG"]
+    env["LD_PRELOAD"] += f":{ROCM_6}/lib/libstdc++.so.6"  # it needs a newer one than Debian's
+    for store, reads in zip(stores, first_reads(stores, [objects] * len(stores), env), strict=True):
+        store.kernel_seconds = reads["first"]
 
 
 def time_next_reads(stores, work):
@@ -241,7 +265,7 @@ def print_table(heading, *rows):
 
 
 def print_stores(stores):
-    heading = "Store", "Size", "Packing", "First object", "Private memory"
+    heading = "Store", "Size", "Packing", "First object", "Private memory", "First kernel"
     rows = [
         (
             store.label,
@@ -249,6 +273,7 @@ def print_stores(stores):
             show_time(store.pack_seconds) if store.pack_seconds else "",
             show_time(store.reads["first"]),
             show_bytes(store.reads["memory"]),
+            show_time(store.kernel_seconds) if store.kernel_seconds else "",
         )
         for store in stores
     ]
@@ -266,9 +291,12 @@ def compare(objects, work, options):
     fast, ours, smallest = (bundle(objects, work, s) for s in ("fast", "balanced", "smallest"))
     stores += [old, fast, ours, smallest]
     time_first_reads(stores)
+    time_first_kernels(stores, objects, work)
     print_stores(stores)
     if options.plot:
-        points = [(s.label, s.size, s.reads["first"], s.kind == "bundle") for s in stores]
+        if not ours.kernel_seconds:
+            raise SystemExit("the plot needs gfx942 objects, since it loads their kernels")
+        points = [(s.label, s.size, s.kernel_seconds, s.kind == "bundle") for s in stores]
         options.plot.write_text(plot(points))
 
     steady = json.loads(run(READER, "steady", ours.path, archive.path))

@@ -1,4 +1,4 @@
-"""Draws size against time to the first object, on logarithmic axes, as SVG."""
+"""Draws size against time to the first kernel, on logarithmic axes, as SVG."""
 
 import math
 from html import escape
@@ -38,7 +38,7 @@ def plot(points):
         parts.append(f'<path d="M{LEFT} {y(tick)}H{RIGHT}" stroke="{GRID}"/>')
         parts.append(text(LEFT - 8, y(tick) + 4, f"{tick / 1e6:g} MB", "end"))
     parts.append(
-        text(WIDTH // 2, HEIGHT - 10, "Time to open and read one object, in a new process")
+        text(WIDTH // 2, HEIGHT - 10, "Time to open the store and load one kernel with HIP")
     )
 
     for label, size, seconds, highlighted in points:

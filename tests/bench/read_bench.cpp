@@ -2,10 +2,12 @@
 //
 //   read_bench archive LISTING OUT     writes an archive of zstd-3 frames, one for each object
 //   read_bench first KIND PATH TARGET NAME OFFSET SIZE      the first read of a process
+//   read_bench kernel KIND PATH TARGET NAME OFFSET SIZE SYMBOL      also loads a kernel with HIP
 //   read_bench next KIND PATH LISTING SEED      the 40 reads after it, picked at random
 //   read_bench steady BUNDLE ARCHIVE   later reads from both
 //
 // Each line of LISTING is a target ID, a name and a file, with tabs between.
+#include <dlfcn.h>
 #include <lzma.h>
 
 #include <algorithm>
@@ -153,10 +155,39 @@ Buffer expand_xz(std::string_view stream, size_t size) {
   return plain;
 }
 
+// The HIP that KBUNDLE_HIP_LIBRARY names, with its device started.
+class Hip {
+ public:
+  Hip() {
+    const char* const path = std::getenv("KBUNDLE_HIP_LIBRARY");
+    library_ = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+    require(library_ != nullptr, "KBUNDLE_HIP_LIBRARY names no HIP");
+    call("hipFree", static_cast<void*>(nullptr));
+  }
+
+  void load_kernel(std::string_view object, const std::string& symbol) const {
+    void* module = nullptr;
+    void* function = nullptr;
+    call("hipModuleLoadData", &module, object.data());
+    call("hipModuleGetFunction", &function, module, symbol.c_str());
+  }
+
+ private:
+  template <typename... Arguments>
+  void call(const char* name, Arguments... arguments) const {
+    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name));
+    require(function != nullptr && function(arguments...) == 0, std::string(name) + " failed");
+  }
+
+  void* library_ = nullptr;
+};
+
 // `offset` is the object's in what a solid store or a compressed offload bundle expands to.
 void time_first_read(const std::string& kind, const std::string& path, const Key& key,
-                     size_t offset, size_t size) {
+                     size_t offset, size_t size, const std::string& symbol) {
   constexpr size_t ccob_v3_header_size = 32;
+  std::optional<Hip> hip;
+  if (!symbol.empty()) hip.emplace();
   std::optional<Bundle> bundle;
   std::optional<Archive> archive;
   Buffer out(0);
@@ -175,6 +206,7 @@ void time_first_read(const std::string& kind, const std::string& path, const Key
     if (kind == "ccob") {
       out = expand_zstd(read_file(path).view().substr(ccob_v3_header_size), offset + size);
     }
+    if (hip) hip->load_kernel(out.view().substr(offset), symbol);
   });
   const int64_t memory = private_bytes() - before;
   const std::string_view object = out.view().substr(offset, size);
@@ -285,9 +317,10 @@ int main(int count, char** arguments) {
   } else if (words.size() == 5 && words[0] == "next") {
     const auto time = words[1] == "bundle" ? time_next_reads<Bundle> : time_next_reads<Archive>;
     time(words[2], words[3], std::stoul(words[4]));
-  } else if (words.size() == 7 && words[0] == "first") {
+  } else if ((words.size() == 7 && words[0] == "first") ||
+             (words.size() == 8 && words[0] == "kernel")) {
     time_first_read(words[1], words[2], {words[3], words[4]}, std::stoull(words[5]),
-                    std::stoull(words[6]));
+                    std::stoull(words[6]), words.size() == 8 ? words[7] : "");
   } else {
     fmt::print(stderr, "read_bench is run by tests/bench/packing.py\n");
     return 2;
