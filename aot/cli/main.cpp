@@ -95,7 +95,7 @@ Exit run(std::vector<std::string>& words, kb::Diagnostics& diagnostics) {
   }
   if (is_cc && words.size() == 1) return commands[0].run(diagnostics);
 
-  CLI::App program("Compiles tuned GPU kernels for the targets that you name, into one small file.",
+  CLI::App program("Slims, builds and packs GPU kernels for only the GPUs that you name.",
                    "aiter-aot");
   program.set_version_flag("--version", std::string("aiter-aot ") + kb_version());
   program.require_subcommand(0, 1);

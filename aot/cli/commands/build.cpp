@@ -169,9 +169,7 @@ Command build_command() {
     options.insert(options.end(), more.begin(), more.end());
   }
   return {.name = "build",
-          .summary =
-              "Compile a project's kernels for some targets into a bundle, or run its own build "
-              "after --",
+          .summary = "Compile a project's kernels into a bundle, or run its own build: -- COMMAND",
           .examples = {"build --targets \"gfx942:304;gfx950:256\"",
                        "build kernels/aot.toml --targets native -o dist/mine.kbundle",
                        "build --preset aiter --root aiter --targets gfx942 --dry-run",

@@ -24,10 +24,11 @@ void check_flags(const BuildFlags& flags) {
                                        {!compile.compile_commands.empty(), "--compile-commands"}}) {
     if (is_given) throw kb::UsageError(name, "that is for the command after -- to decide");
   }
-  if (flags.write.limits().any() || flags.write.revision || flags.write.format_version) {
+  if (flags.write.limits().any() || flags.write.max_size || flags.write.revision ||
+      flags.write.format_version) {
     throw kb::UsageError(
-        "--format-version, --max-spills, --max-scratch and --revision are for a bundle; give them "
-        "to `pack`");
+        "--format-version, --max-size, --max-spills, --max-scratch and --revision are for a "
+        "bundle; give them to `pack`");
   }
   if (flags.slim.empty() != flags.output.value_or("").empty()) {
     throw kb::UsageError("with a command after --, --slim PATH... and -o DIR go together");

@@ -28,14 +28,15 @@ Option cache_dir_flag(CompileFlags& flags) {
 std::vector<Option> compile_flags(CompileFlags& flags) {
   return {
       {"-j,--jobs", &flags.jobs, "Jobs at once (default: MAX_JOBS, or the usable CPUs)", "N"},
-      {"--keep-going", &flags.keep_going, "Leave out the rows that fail, and build the rest"},
+      {"--keep-going", &flags.keep_going, "Leave out the rows or candidates that fail, and go on"},
       cache_dir_flag(flags),
       {"--compiler", &flags.compilers,
        "A HIP compiler or an nvcc; repeat it to name both (default: those installed)", "PATH"},
       {"--launcher", &flags.launcher, "Run each compile through this, such as srun", "COMMAND"},
       {"--memory", &flags.memory, "What running jobs may use together (default: what is free)",
        "SIZE"},
-      {"--timeout", &flags.timeout, "End a job that takes longer (default: 1h)", "TIME"},
+      {"--timeout", &flags.timeout,
+       "End a job that takes longer (default: 1h; under a command after --, 24h)", "TIME"},
       {"--explain", &flags.explain, "Say why each job is compiled"},
       {"--no-pch", &flags.no_pch, "Run one ordinary command for each job"},
       {"--trace", &flags.trace, "Write a timeline for ui.perfetto.dev", "FILE"},

@@ -17,7 +17,7 @@ std::optional<uint64_t> WriteFlags::size_cap() const {
 Option compression_option(WriteFlags& flags) {
   return {.names = "--compression",
           .value = &flags.compression,
-          .help = "How hard to pack: balanced, unless an input bundle says otherwise",
+          .help = "How hard to pack (default: balanced; prune and merge follow their inputs)",
           .choices = {"fast", "balanced", "smallest"}};
 }
 

@@ -69,8 +69,9 @@ def test_a_limit_that_a_cubin_could_never_break_is_refused(aot):
     aot(*pack, "--max-scratch", 0)
 
 
-def test_a_command_of_your_own_takes_no_limit(aot):
-    done = aot("build", "--targets", "gfx942", "--max-spills", 0, "--", "true", status=2)
+@pytest.mark.parametrize("flag", ["--max-spills=0", "--max-scratch=0", "--max-size=1kB"])
+def test_a_command_of_your_own_takes_no_limit(aot, flag):
+    done = aot("build", "--targets", "gfx942", flag, "--", "true", status=2)
     assert "are for a bundle" in done.stderr
 
 
