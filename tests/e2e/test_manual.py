@@ -168,3 +168,19 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
                 broken.append(f"{page.name}: {link}")
     assert broken == []
     assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
+
+
+def variables_in(paths):
+    text = "\n".join(path.read_text(errors="replace") for path in paths if path.is_file())
+    return set(re.findall(r"\b(?:AITER_AOT|KBUNDLE)_[A-Z_]+", text))
+
+
+def test_each_variable_that_the_manual_names_is_in_the_code():
+    folders = "aot", "loader", "packaging", "scripts", "shim", "slim", "support", "tests"
+    code = [
+        ROOT / "CMakeLists.txt",
+        *(path for name in folders for path in (ROOT / name).rglob("*")),
+    ]
+    documented = variables_in(ROOT.glob("docs/**/*.md"))
+    assert len(documented) > 10
+    assert documented - variables_in(code) == set()
