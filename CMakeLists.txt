@@ -23,6 +23,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffun
                     -fdata-sections $<$<BOOL:${AITER_AOT_WERROR}>:-Werror>)
 # g++ 12 sees an overlap in every "literal" + std::string (GCC bug 105651).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# From 13 on, it takes each reference that a function returns to point into a temporary argument.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
+endif()
 add_link_options(LINKER:--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR})
 if(AITER_AOT_SANITIZE)

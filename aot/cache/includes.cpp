@@ -2,13 +2,15 @@
 
 #include <re2/re2.h>
 
+#include "support/host/regex.h"
+
 namespace aot {
 namespace {
 
 // Moves past the #else, if the condition that comes next is that nvcc is the compiler.
 bool skip_cuda_branch(Tokens& tokens) {
   static const RE2 is_nvcc(R"(\s*(defined)?\s*\(?__CUDACC__\)?\s*)");
-  if (!RE2::FullMatch(tokens.line(), is_nvcc)) return false;
+  if (!RE2::FullMatch(kb::piece(tokens.line()), is_nvcc)) return false;
   for (std::string_view token; !(token = tokens.next()).empty();) {
     if (token != "#") continue;
     const std::string_view directive = tokens.next();
@@ -45,7 +47,7 @@ std::vector<Include> includes_in(std::string_view source) {
 bool has_assembler_include(std::string_view source) {
   static const RE2 hint(R"((?i)[."]inc|incbin)", RE2::Latin1);
   static const RE2 directive(R"((?i)incbin|(^|\W|\\[nt])\.include\s*(\\|"))", RE2::Latin1);
-  if (!RE2::PartialMatch(source, hint)) return false;
+  if (!RE2::PartialMatch(kb::piece(source), hint)) return false;
   // With no comments, and literals joined. In a raw string, the directive is several tokens.
   std::string code;
   Tokens tokens(source);

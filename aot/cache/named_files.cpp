@@ -9,6 +9,7 @@
 #include <re2/re2.h>
 
 #include "support/host/files.h"
+#include "support/host/regex.h"
 
 namespace aot {
 namespace {
@@ -26,12 +27,12 @@ const std::string harmless =
 
 bool is_harmless(std::string_view flag) {
   static const RE2 joined("(?s)-[DU].*|-W[^,]*|(" + harmless + ")=.*");
-  return RE2::FullMatch(flag, joined);
+  return RE2::FullMatch(kb::piece(flag), joined);
 }
 
 bool has_harmless_value(std::string_view flag) {
   static const RE2 separate(harmless);
-  return RE2::FullMatch(flag, separate);
+  return RE2::FullMatch(kb::piece(flag), separate);
 }
 
 // "-Wl,--script=a.lds,@b" gives "a.lds" and "b", among others.

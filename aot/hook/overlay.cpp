@@ -10,6 +10,7 @@
 #include "support/host/file_lock.h"
 #include "support/host/files.h"
 #include "support/host/process.h"
+#include "support/host/regex.h"
 
 namespace aot {
 namespace {
@@ -54,7 +55,8 @@ std::string make_overlay(const std::string& programs, const std::string& launche
   }
   for (const std::string& path : within) {
     const fs::path mirrored = own_programs / kb::name_of(path);
-    const bool is_compiler = RE2::FullMatch(kb::name_of(path), compiler) && kb::is_program(path);
+    const bool is_compiler =
+        RE2::FullMatch(kb::piece(kb::name_of(path)), compiler) && kb::is_program(path);
     is_compiler ? write_hook(mirrored, launcher, path) : fs::create_symlink(path, mirrored);
   }
   fs::create_directory(partial / ".path");

@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/host/identifier.h"
+#include "support/host/regex.h"
 #include "support/text.h"
 
 namespace aot {
@@ -25,7 +26,7 @@ std::string_view leading_name(std::string_view text, std::string_view open,
 bool looks_like_option(std::string_view value) {
   static const RE2 negative_number(R"(-\d+(\.\d+)?)");
   return value.starts_with('@') ||
-         (value.starts_with('-') && !RE2::FullMatch(value, negative_number));
+         (value.starts_with('-') && !RE2::FullMatch(kb::piece(value), negative_number));
 }
 
 std::string_view objection(std::string_view value, Pattern::Use use, bool is_first) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "support/host/regex.h"
 #include "support/text.h"
 
 namespace aot {
@@ -19,7 +20,7 @@ const RE2& global_name() {
 
 std::vector<std::string> all_matches(std::string_view text, const RE2& pattern) {
   std::vector<std::string> matches;
-  re2::StringPiece rest(text);
+  re2::StringPiece rest = kb::piece(text);
   for (std::string match; RE2::FindAndConsume(&rest, pattern, &match);) {
     if (!match.empty()) matches.push_back(match);
   }
@@ -30,7 +31,7 @@ std::vector<std::string> all_matches(std::string_view text, const RE2& pattern) 
 std::string defined_by(std::string_view line) {
   std::string name;
   if (line.starts_with('@') || line.starts_with("define ")) {
-    RE2::PartialMatch(line, global_name(), &name);
+    RE2::PartialMatch(kb::piece(line), global_name(), &name);
   }
   return name;
 }
@@ -54,7 +55,7 @@ bool is_root(const std::string& name, std::string_view head) {
   static const RE2 local(R"(^@.*? = (private|internal) )", RE2::Latin1);
   if (!head.starts_with('@') || is_used_list(name)) return false;
   return name.starts_with("llvm.") || head.find(", section \"") != std::string_view::npos ||
-         (name.starts_with("__") && !RE2::PartialMatch(head, local));
+         (name.starts_with("__") && !RE2::PartialMatch(kb::piece(head), local));
 }
 
 Names reachable(const std::vector<std::string_view>& lines, const Names& kernels) {
@@ -102,11 +103,13 @@ std::string filtered_list(std::string_view line, const Names& live, Names& dropp
   std::string type;
   std::string entries;
   std::string back;
-  if (!RE2::FullMatch(line, list, &front, &type, &entries, &back)) return std::string(line);
+  if (!RE2::FullMatch(kb::piece(line), list, &front, &type, &entries, &back))
+    return std::string(line);
   std::vector<std::string_view> kept = kb::split(entries, ",");
   std::erase_if(kept, [&](std::string_view entry) {
     std::string name;
-    if (!RE2::PartialMatch(entry, global_name(), &name) || live.contains(name)) return false;
+    if (!RE2::PartialMatch(kb::piece(entry), global_name(), &name) || live.contains(name))
+      return false;
     dropped.insert(name);
     return true;
   });

@@ -7,6 +7,7 @@
 
 #include "loader/format/model/object_name.h"
 #include "support/error.h"
+#include "support/host/regex.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
 #include "support/utf8.h"
@@ -18,7 +19,7 @@ constexpr size_t longest_field = 2000;
 constexpr size_t largest_license = size_t{16} << 20;
 
 bool matches(std::string_view text, const std::string& pattern) {
-  return text.size() <= longest_field && RE2::FullMatch(text, pattern);
+  return text.size() <= longest_field && RE2::FullMatch(kb::piece(text), pattern);
 }
 
 bool has_paired_brackets(std::string_view text) {

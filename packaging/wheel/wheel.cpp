@@ -12,6 +12,7 @@
 #include "packaging/wheel/wheel_writer.h"
 #include "support/error.h"
 #include "support/host/files.h"
+#include "support/host/regex.h"
 #include "support/text.h"
 
 namespace packaging {
@@ -20,7 +21,7 @@ namespace {
 constexpr size_t longest_name = 100;  // and version, so that a wheel's file name fits
 
 bool matches(std::string_view text, const std::string& pattern) {
-  return text.size() <= longest_name && RE2::FullMatch(text, pattern);
+  return text.size() <= longest_name && RE2::FullMatch(kb::piece(text), pattern);
 }
 
 // What sets one wheel of a release apart from the others.

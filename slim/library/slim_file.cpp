@@ -108,7 +108,7 @@ std::map<kb::TargetId, ArchBytes> SlimFile::write(const Linkage& linkage,
     count_bytes(unit, container, arches);
     if (unit.is_pinned) {
       // The shim needs it only for the order of its registrations.
-      if (unit.wrappers.size() == 1) units.push_back({shim::Mode::prune, unit.wrappers});
+      if (unit.wrappers.size() == 1) units.push_back({shim::Mode::prune, {unit.wrappers[0]}});
       continue;
     }
     const uint64_t address = kb::align_up(edit.used_end, container.alignment);

@@ -12,6 +12,7 @@
 #include "slim/package/shim_file.h"
 #include "support/host/files.h"
 #include "support/host/output_guard.h"
+#include "support/host/regex.h"
 #include "support/text.h"
 
 namespace slim {
@@ -28,7 +29,7 @@ struct WheelName {
 
 WheelName parse_name(const std::string& path) {
   WheelName name;
-  if (RE2::FullMatch(kb::name_of(path),
+  if (RE2::FullMatch(kb::piece(kb::name_of(path)),
                      R"(([A-Za-z0-9][\w.]*)-([\w.!+]+)-((?:[\w.]+-){2,3}[\w.]+)\.whl)",
                      &name.distribution, &name.version, &name.tags)) {
     return name;
@@ -41,7 +42,7 @@ std::optional<unsigned> promised_glibc_minor(const std::string& tags) {
   std::set<unsigned> minors;
   for (const std::string_view tag : kb::split(tags, "-.")) {
     unsigned minor = 0;
-    if (RE2::FullMatch(tag, R"(manylinux_2_(\d+)_.*)", &minor)) minors.insert(minor);
+    if (RE2::FullMatch(kb::piece(tag), R"(manylinux_2_(\d+)_.*)", &minor)) minors.insert(minor);
     for (const auto& [alias, number] :
          {std::pair("manylinux1_", 5), {"manylinux2010_", 12}, {"manylinux2014_", 17}}) {
       if (tag.starts_with(alias)) minors.insert(number);

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "support/host/files.h"
+#include "support/host/regex.h"
 #include "support/text.h"
 
 namespace aot::cc {
@@ -76,8 +77,9 @@ bool Preprocessed::is_dated(const std::string& source,
   // Each ends in a digit and a quote, and few places in the code do.
   for (size_t at = 0; !has_a_date && (at = code.find('"', at + 1)) != std::string::npos;) {
     const size_t start = at - std::min<size_t>(at, 16);
-    has_a_date = code[at - 1] >= '0' && code[at - 1] <= '9' &&
-                 RE2::PartialMatch(std::string_view(code).substr(start, at + 1 - start), date);
+    has_a_date =
+        code[at - 1] >= '0' && code[at - 1] <= '9' &&
+        RE2::PartialMatch(kb::piece(std::string_view(code).substr(start, at + 1 - start)), date);
   }
   const auto asks = [](std::string_view text) {
     return mentions(text, "__DATE__") || mentions(text, "__TIME");

@@ -1,6 +1,7 @@
 // The process that runs declared launches, so that a kernel which faults or hangs takes only it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
