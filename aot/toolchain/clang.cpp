@@ -339,7 +339,9 @@ class Clang : public Toolchain {
     for (std::string& folder : folders) folder = kb::real_path(folder);
     std::erase(folders, "");
     return std::ranges::all_of(reads.files, [&](const std::string& file) {
-      const std::string path = kb::real_path(kb::path_from(root_, file));
+      // The file itself may be a link, as each of Debian 13's asm/*.h is.
+      const std::string path =
+          kb::real_path(std::string(kb::folder_of(kb::path_from(root_, file)))) + "/";
       return std::ranges::any_of(
           folders, [&](const std::string& folder) { return path.starts_with(folder + "/"); });
     });

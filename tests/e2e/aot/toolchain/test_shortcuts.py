@@ -107,6 +107,24 @@ def test_jobs_that_differ_in_a_define_share_the_library_headers(aot):
     assert_headers_change_nothing(aot)
 
 
+def test_a_library_header_may_be_a_link_to_another_folder(aot):
+    aot.write("store/utility", "#pragma once\nenum { answer = 42 };\n")
+    (aot.folder / "system").mkdir()
+    (aot.folder / "system/utility").symlink_to("../store/utility")
+    kernel = "template <int N> __attribute__((global)) void k(int* p) { *p = N + answer; }"
+    aot.write("k.hip", f"#include <utility>\n{kernel}\n")
+    flags = [
+        *BARE_FLAGS,
+        "-nostdinc++",
+        "-Xclang",
+        "-internal-isystem",
+        "-Xclang",
+        f"{aot.folder}/system",
+    ]
+    one_op(aot, 'instantiate = "k<{n}>"', "n = [1, 2]", flags)
+    assert_headers_change_nothing(aot)
+
+
 def test_a_define_that_the_headers_read_is_not_precompiled_away(aot):
     source = "#include <stddef.h>\n__attribute__((global)) void kernel(int* x) {\n"
     aot.write("k.hip", source + "#ifdef _RSIZE_T\n*x = 1;\n#endif\n}\n")
