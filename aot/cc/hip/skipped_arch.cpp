@@ -63,8 +63,10 @@ std::string with_launch_guard(ObjectFile host, const Pipeline& pipeline,
   });
   if (!launches) return host.bytes();
 
-  for (const std::string& folder : ordered_search_path(step))
-    compile.insert(compile.end(), {"-isystem", folder});
+  for (const std::string& folder : ordered_search_path(step)) {
+    // Clang's wrappers of the C++ library's headers are not for plain C++.
+    if (kb::name_of(folder) != "cuda_wrappers") compile.insert(compile.end(), {"-isystem", folder});
+  }
   const kb::TemporaryFolder folder(workspace.scratch("guard"));
   const std::string files = folder.path() + "/";
   kb::write_file(files + "guard.cpp", embedded_file("aot/cc/hip/launch_guard.hip"), unsynced);
