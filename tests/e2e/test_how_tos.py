@@ -43,7 +43,7 @@ def assignments(env):
 
 
 def test_slim_a_wheel(aot):
-    library = fat.link("libplain.so", [fat.hip_object(fat.PLAIN)], require_hip("5.2"))
+    library = fat.link("libplain.so", [fat.hip_object(fat.PLAIN)], require_hip("5"))
     name, info = "demo-1.0-py3-none-linux_x86_64.whl", "demo-1.0.dist-info"
     with zipfile.ZipFile(aot.folder / name, "w") as wheel:
         wheel.write(library, "demo/libdemo.so")
@@ -54,7 +54,7 @@ def test_slim_a_wheel(aot):
     steps = steps_of("slim-a-wheel", aot, venv=venv)
 
     def launch(gpu):
-        hip = RealHip(aot.folder, "5.2", gpu)
+        hip = RealHip(aot.folder, "5", gpu)
         return fat.drive(venv.packages / "demo/libdemo.so", "launch", env=hip.env)
 
     next(steps)

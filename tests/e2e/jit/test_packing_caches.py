@@ -6,6 +6,7 @@ import zlib
 
 import kbundle
 import pytest
+from support.cuda import needs_cuda
 from support.jit_caches import flydsl_entry, flydsl_pickle, mixed_cache, triton_entry
 from support.objects import code_object
 from support.second_reader import Bundle
@@ -22,6 +23,7 @@ def required_features(contents):
     return struct.unpack_from("<I", contents, 12)[0]
 
 
+@needs_cuda
 def test_only_what_a_launch_needs_is_kept(aot):
     expected = mixed_cache(aot)
     done = aot("pack", "cache", "-o", "jit.kbundle")
@@ -48,6 +50,7 @@ def test_only_a_bundle_with_members_needs_a_newer_loader(aot):
     assert [required_features(aot.read(f"{name}.kbundle")) for name in ("both", "plain")] == [1, 0]
 
 
+@needs_cuda
 def test_members_follow_their_arch_through_every_tool(aot):
     expected = mixed_cache(aot)
     aot("pack", "cache", "-o", "all.kbundle")

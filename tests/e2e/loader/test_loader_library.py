@@ -125,7 +125,7 @@ def test_packed_arguments_are_padded_for_cuda_at_any_size(aot, size):
     assert bytes.fromhex(cuda.calls("launch")[-1]["arguments"]) == b"abc".ljust(size, b"\0")
 
 
-@pytest.mark.parametrize("is_cuda", [False, True])
+@pytest.mark.parametrize("is_cuda", [False, pytest.param(True, marks=needs_cuda)])
 @forked
 def test_parameters_have_the_kinds_that_the_object_states(aot, is_cuda):
     runtime = FakeCuda(aot.folder, H100_SXM) if is_cuda else FakeHip(aot.folder, MI300X)

@@ -1,4 +1,4 @@
-"""The loader under the real HIP 5.2 and 6.3, with kernels from the real compiler.
+"""The loader under the real HIP 5 and 6.3, with kernels from the real compiler.
 
 Only the HSA library below HIP is a fake. It logs what HIP loads and dispatches on each GPU.
 """
@@ -18,17 +18,17 @@ from support.cli import Cli
 from support.load_all import kernel_symbols
 from support.objects import code_object
 from support.paths import LOADER
-from support.real_hip import FAKE_HSA, ROCM_6, RealHip, require_hip
+from support.real_hip import DEBIAN_HIP, FAKE_HSA, ROCM_6, RealHip, require_hip
 from support.serving import forked, pack
 
 pytestmark = pytest.mark.unsanitized
 
 # Two CU counts of one arch, and an RDNA GPU, whose CUs HIP counts in pairs.
 GPUS = {
-    "5.2": ("gfx90a:104", "gfx90a:110", "gfx1030:72"),
+    "5": ("gfx90a:104", "gfx90a:110", "gfx1030:72"),
     "6.3": ("gfx942:304", "gfx942:80", "gfx1100:96"),
 }
-CODE_OBJECT_VERSIONS = {"5.2": 4, "6.3": 5}
+CODE_OBJECT_VERSIONS = {"5": 4, "6.3": 5}
 TILES = (16, 32, 64)  # that each of those GPUs is tuned to
 
 SOURCE = """
@@ -213,7 +213,7 @@ def test_the_c_api_dispatches_the_arguments_and_sizes_that_it_is_given(host, tmp
         assert (call["grid"], call["block"]) == ("160,12,4", "32,4,2")
         assert int(call["lds"]) == 32 * 4 + 1024
         assert arguments(call) == VALUES
-        if host.version != "5.2":
+        if host.version != "5":
             # From code object v5, HIP passes the counts of blocks and threads as hidden arguments.
             hidden = bytes.fromhex(call["kernarg"])[(len(PACKED) + 7) // 8 * 8 :]
             assert struct.unpack_from("3I3H", hidden) == (5, 3, 2, 32, 4, 2)
@@ -312,8 +312,9 @@ def test_a_code_object_loads_or_is_said_to_be_too_new(host, aot, version):
     image = code_object(host.gpus[0].split(":")[0], "k", version=version)
     kernel = kbundle.open(pack(aot, {"a/k.co": image})).kernel("k.co")
     hip = host.start(aot.folder)
-    if host.version == "5.2" and version > 4:
-        with pytest.raises(kbundle.GpuRuntimeError, match=rf"v{version} is too new for HIP 5\.2"):
+    if host.version == "5" and version > {"5.2": 4, "5.7": 5}[DEBIAN_HIP]:
+        message = f"v{version} is too new for HIP {DEBIAN_HIP}"
+        with pytest.raises(kbundle.GpuRuntimeError, match=message):
             kernel.load()
     else:
         kernel.load()
@@ -324,8 +325,8 @@ def test_a_code_object_loads_or_is_said_to_be_too_new(host, aot, version):
 def test_the_named_rocm_is_used_beside_debians_hip(aot, variable):
     if not variable and Path("/opt/rocm").exists():
         pytest.skip("this host's /opt/rocm comes before Debian's HIP")
-    require_hip("5.2")
-    hip = RealHip(aot.folder, "6.3", "gfx942:304", "gfx90a:104")
+    require_hip("5")
+    hip = RealHip(aot.folder, "6.3", "gfx1201:64", "gfx90a:104")
     # aiter-aot itself links libstdc++, and conda-forge's HIP needs a newer one than Debian's.
     env = hip.gpu_env | {"LD_PRELOAD": f"{FAKE_HSA}:{ROCM_6}/lib/libstdc++.so.6"}
     rocm = aot.folder / "venv/lib/python3.12/site-packages/_rocm_sdk_core"
@@ -334,5 +335,5 @@ def test_the_named_rocm_is_used_beside_debians_hip(aot, variable):
         (rocm / "lib" / library.name).symlink_to(library)
     if variable:
         env[variable] = aot.folder / "venv" if variable == "VIRTUAL_ENV" else rocm
-    # Debian's HIP knows no gfx942, and takes the second GPU for the only one.
-    assert aot("targets", env=env).stdout == ("gfx942:304\n" if variable else "gfx90a:104\n")
+    # Debian's HIP knows no gfx1201, and takes the second GPU for the only one.
+    assert aot("targets", env=env).stdout == ("gfx1201:64\n" if variable else "gfx90a:104\n")

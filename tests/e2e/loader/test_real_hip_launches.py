@@ -6,7 +6,7 @@ import struct
 import kbundle
 import pytest
 from support.cli import Cli
-from support.real_hip import RealHip, require_hip
+from support.real_hip import DEBIAN_HIP, RealHip, require_hip
 from support.serving import forked
 
 pytestmark = pytest.mark.unsanitized
@@ -41,7 +41,7 @@ def path(tmp_path_factory):
     return aot.folder / "real.kbundle"
 
 
-@pytest.fixture(params=["5.2", "6.3"])
+@pytest.fixture(params=["5", "6.3"])
 def version(request):
     require_hip(request.param)
     return request.param
@@ -79,7 +79,7 @@ def test_each_device_has_its_own_global(path, version, tmp_path):
 @forked
 def test_a_cooperative_launch_is_dispatched_where_hip_has_one(path, version, tmp_path):
     hip, kernel = start(tmp_path, version, path)
-    if version == "5.2":
+    if version == "5" and DEBIAN_HIP == "5.2":
         with pytest.raises(kbundle.GpuRuntimeError, match=r"needs HIP 5\.5 or later"):
             kernel.launch(4, 64, *VALUES, cooperative=True)
         assert hip.calls("dispatch") == []

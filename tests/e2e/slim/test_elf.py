@@ -23,11 +23,11 @@ MAIN = 'extern "C" int launch(); int main() { return launch(); }'
 
 
 def library_of(*flags, units=(fat.PLAIN, fat.NODE)):
-    return link(NAME, [hip_object(unit) for unit in units], require_hip("5.2"), *flags)
+    return link(NAME, [hip_object(unit) for unit in units], require_hip("5"), *flags)
 
 
 def dispatches(aot, library):
-    hip = RealHip(aot.folder, "5.2", "gfx90a")
+    hip = RealHip(aot.folder, "5", "gfx90a")
     outcome = drive(library, "launch", "kernel_node", env=hip.env)
     assert (outcome.results, outcome.errors) == ([0, 0], "")
     return [(call["symbol"], call["crc"]) for call in hip.calls("dispatch")]
@@ -42,6 +42,8 @@ def warnings_of(path):
 @pytest.mark.parametrize("mode", ["auto", "prune"])
 @pytest.mark.parametrize("linker", LINKERS)
 def test_each_linkers_output_survives_the_tools(aot, linker, mode):
+    if linker == "gold" and not shutil.which("ld.gold"):
+        pytest.skip("needs gold, which later releases of binutils leave out")
     library = library_of(*LINKERS[linker])
     report = slim(aot, library, targets="gfx90a", mode=mode)
     assert modes_of(report) == (["lazy", "eager"] if mode == "auto" else ["prune"] * 2)
@@ -85,14 +87,14 @@ def test_patchelf_may_have_come_first(aot, linker, version):
 @pytest.mark.parametrize("flags", [("-pie",), ("-no-pie",), ("-pie", *LINKERS["lld"])])
 def test_programs(aot, flags, mode):
     main = fat.made("main.o", "sh", "-c", f"echo '{MAIN}' | g++ -fPIC -xc++ -c - \"$@\"", "sh")
-    program = link("program", [main, hip_object(fat.PLAIN)], require_hip("5.2"), *flags)
+    program = link("program", [main, hip_object(fat.PLAIN)], require_hip("5"), *flags)
     expected = {"auto": "eager" if "-no-pie" in flags else "lazy"}.get(mode, mode)
     assert modes_of(slim(aot, program, targets="gfx90a", mode=mode)) == [expected]
     (aot.folder / "link").symlink_to("slim/program")
     for strips in (False, True):
         if strips:
             run("strip", aot.folder / "slim/program")
-        hip = RealHip(aot.folder, "5.2", "gfx90a")
+        hip = RealHip(aot.folder, "5", "gfx90a")
         assert run(aot.folder / "link", env=hip.env) == ""
         assert run("/lib64/ld-linux-x86-64.so.2", aot.folder / "slim/program", env=hip.env) == ""
         assert len(hip.calls("dispatch")) == 2
@@ -151,7 +153,7 @@ def test_a_bundle_that_the_host_code_reads_keeps_its_bytes_and_address(aot):
         aot.folder / "own.o",
         hip_object(fat.RETURNED),
     ]
-    library = link(NAME, objects, require_hip("5.2"))
+    library = link(NAME, objects, require_hip("5"))
     units = slim(aot, library, targets="gfx90a")["files"][0]["units"]
     assert [unit["mode"] for unit in units] == ["lazy", "eager", "unchanged", "unchanged"]
     assert units[2]["reason"] == "no wrapper points to it"

@@ -1,4 +1,4 @@
-"""Slim and fat libraries under the real HIP 5.2 and 6.3, which must load and dispatch the same."""
+"""Slim and fat libraries under the real HIP 5 and 6.3, which must load and dispatch the same."""
 
 import shutil
 import sysconfig
@@ -55,7 +55,7 @@ class Libraries:
         return expected_events
 
 
-@pytest.fixture(scope="module", params=["5.2", "6.3"])
+@pytest.fixture(scope="module", params=["5", "6.3"])
 def libraries(request, tmp_path_factory):
     return Libraries(tmp_path_factory.mktemp("hip"), request.param)
 
@@ -320,7 +320,7 @@ def test_debians_rocrand(aot, mode):
     user = fat.made(
         "libuser.so", "gcc", "-shared", "-fPIC", ROOT / "tests/slim/rocrand_user.c", rocrand
     )
-    for version in ("5.2", "6.3"):
+    for version in ("5", "6.3"):
         logs = []
         for library in (rocrand, aot.folder / "slim/librocrand.so.1"):
             hip = RealHip(aot.folder, version, "gfx1030", "gfx90a")

@@ -24,11 +24,11 @@ bundle: .incbin "bundle"
 
 
 def plain(name="libplain.so", *flags):
-    return link(name, [hip_object(fat.PLAIN)], require_hip("5.2"), *flags)
+    return link(name, [hip_object(fat.PLAIN)], require_hip("5"), *flags)
 
 
 def launches(aot, library):
-    hip = RealHip(aot.folder, "5.2", "gfx90a")
+    hip = RealHip(aot.folder, "5", "gfx90a")
     return drive(library, "launch", env=hip.env).results == [0] and len(hip.calls("dispatch")) == 1
 
 

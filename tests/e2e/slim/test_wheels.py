@@ -19,7 +19,7 @@ METADATA = "Metadata-Version: 2.1\nName: Demo.GPU\nVersion: 1.0\n\nA demo.\n\nNo
 
 
 def plain():
-    return link("libplain.so", [hip_object(fat.PLAIN)], require_hip("5.2")).read_bytes()
+    return link("libplain.so", [hip_object(fat.PLAIN)], require_hip("5")).read_bytes()
 
 
 def digest_of(data):
@@ -55,7 +55,7 @@ def checked_members(path):
 
 
 def launch(aot, library, gpu="gfx90a"):
-    return drive(library, "launch", env=RealHip(aot.folder, "5.2", gpu).env)
+    return drive(library, "launch", env=RealHip(aot.folder, "5", gpu).env)
 
 
 def test_a_wheel_installs_and_runs(aot):
@@ -105,7 +105,7 @@ def test_split_gives_a_host_wheel_and_one_for_each_arch(aot):
     assert drive(library, env={"KBUNDLE_EAGER": 1}).errors.endswith(advice)
     venv.install("--find-links", aot.folder / "dist", "demo-gpu[gfx90a]")
     for env in ({}, {"KBUNDLE_EAGER": 1}):
-        hip = RealHip(aot.folder, "5.2", "gfx1030", "gfx90a")
+        hip = RealHip(aot.folder, "5", "gfx1030", "gfx90a")
         outcome = drive(library, "device=1", "launch", env=hip.env | env)
         assert (outcome.results, outcome.errors) == ([0, 0], "")
     missing = launch(aot, library, "gfx1030")
@@ -139,7 +139,7 @@ def test_it_survives_auditwheel(aot):
     # So that auditwheel has a library to copy in, and must edit ours.
     extra = fat.made("libextra.so", "gcc", "-shared", "-Wl,-soname,libextra.so", "-xc", "/dev/null")
     flags = ("-Wl,--no-as-needed", extra, f"-Wl,-rpath,{extra.parent}")
-    library = link("libplain.so", [hip_object(fat.PLAIN)], require_hip("5.2"), *flags)
+    library = link("libplain.so", [hip_object(fat.PLAIN)], require_hip("5"), *flags)
     write_wheel(aot, {"demo/libplain.so": library.read_bytes()})
     slim(aot, WHEEL, targets="gfx90a")
     repair = ("auditwheel", "repair", "--exclude", "libamdhip64.so.5", "-w", "repaired")

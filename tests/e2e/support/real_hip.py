@@ -12,9 +12,11 @@ from .paths import BUILD
 FAKE_HSA = BUILD / "lib/fake_hsa/libhsa-runtime64.so.1"
 ROCM_6 = BUILD / "hip-6.3"
 LIBRARIES = {
-    "5.2": Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "", "libamdhip64.so.5"),
+    "5": Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "", "libamdhip64.so.5"),
     "6.3": ROCM_6 / "lib/libamdhip64.so.6",
 }
+# Debian 12 has HIP 5.2, and Debian 13 has 5.7.
+DEBIAN_HIP = ".".join(LIBRARIES["5"].resolve().name.split(".")[2:4])
 
 
 def require(condition, reason):

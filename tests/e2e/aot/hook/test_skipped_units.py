@@ -124,7 +124,7 @@ def launch(aot, version, gpu, *names, library="libdemo.so"):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("version", ["5.2", "6.3"])
+@pytest.mark.parametrize("version", ["5", "6.3"])
 def test_a_skipped_kernel_fails_clearly_and_the_others_run(aot, version):
     report = library_of(aot, {"old": (1, ""), "new": (2, ""), "both": (3, "")})
     assert counts(report) == (4, 0, 2)
@@ -141,10 +141,10 @@ def test_a_skipped_kernel_fails_clearly_and_the_others_run(aot, version):
 def test_such_a_library_can_be_checked_and_slimmed(aot):
     report = library_of(aot, {"old": (1, ""), "new": (2, "")}, [*TARGETS, "--check-shortcuts"])
     assert counts(report) == (2, 0, 2) and report["shortcuts"] == {"checked": 2, "differ": 0}
-    hip = RealHip(aot.folder, "5.2", "gfx90a:104")
+    hip = RealHip(aot.folder, "5", "gfx90a:104")
     run("g++", "-shared", *aot.folder.glob("*_a.o"), hip.library, "-o", aot.folder / "libdemo.so")
     assert slim(aot, "libdemo.so", targets="gfx90a;gfx1030")["files"][0]["slimmed"]
-    outcome, dispatches = launch(aot, "5.2", "gfx90a:104", "old", "new", library="slim/libdemo.so")
+    outcome, dispatches = launch(aot, "5", "gfx90a:104", "old", "new", library="slim/libdemo.so")
     assert [result != 0 for result in outcome.results] == [False, True] and dispatches == 1
     assert "new_a.hip was not compiled for gfx90a" in outcome.errors
 
@@ -159,6 +159,16 @@ def test_units_that_share_a_kernel_get_the_same_arches(aot, order):
         outcome, dispatches = launch(aot, "6.3", gpu, *order)
         assert (outcome.results, dispatches) == ([0, 0], 2)
     assert counts(compile_all(aot, HIP, ["src/old_a.hip"])) == (0, 2, 0)
+
+
+def test_the_guard_is_compiled_without_clangs_wrappers_for_hip(aot):
+    """The real ones fail in plain C++ from GCC 14's library on."""
+    wrapper = "#ifndef __HIP__\n#error for HIP alone\n#endif\n#include_next <stdio.h>\n"
+    aot.write("cuda_wrappers/stdio.h", wrapper)
+    project(aot)
+    aot.write("src/old_a.hip", UNIT.format(name="run", number=1, more=""))
+    report = compile_all(aot, [*HIP, "-isystem", "cuda_wrappers"], ["src/old_a.hip"])
+    assert counts(report) == (1, 0, 1)
 
 
 def test_a_unit_with_a_device_variable_is_built_for_all(aot):
