@@ -12,6 +12,7 @@ from typing import Any
 
 from .._native import Op, Row
 from ..activation import current, warn
+from .memory_file import memory_file
 
 # AITER reads these with csv, and the others with pandas, after it has filled their gaps with 0.
 _KEEP_BLANKS = ("tuned_grouped_fmoe", "chunk_gdn_h_opt_tuned")
@@ -69,7 +70,7 @@ class Table(os.PathLike[str]):
         # With no rows, it still needs the columns that AITER's readers ask for.
         header = ["gfx", "cu_num", *self.bundle.op(self.name, target=self.target).key]
         header += [column for row in rows for column in row] or ["kernelId", "splitK", "kernelName"]
-        descriptor = os.memfd_create(f"{self.name}.csv")
+        descriptor = memory_file(f"{self.name}.csv")
         with open(descriptor, "w", newline="", closefd=False) as file:
             writer = csv.DictWriter(file, list(dict.fromkeys(header)))
             writer.writeheader()

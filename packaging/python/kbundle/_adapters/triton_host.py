@@ -14,6 +14,7 @@ from typing import Any
 from ..activation import current
 from ..warmup.host_modules import HIP_PLACEHOLDER, Build, intercept, portable_name
 from ..warmup.imports import when_imported
+from .memory_file import memory_file
 from .triton_causes import other_version
 
 _DESCRIPTORS = "/proc/self/fd/"
@@ -22,7 +23,7 @@ _DESCRIPTORS = "/proc/self/fd/"
 @cache
 def in_memory(contents: bytes) -> str:
     """Its descriptor stays open, since dlopen knows a library by its path."""
-    descriptor = os.memfd_create("kbundle")
+    descriptor = memory_file("kbundle")
     with open(descriptor, "wb", closefd=False) as file:
         file.write(contents)
     return f"{_DESCRIPTORS}{descriptor}"
