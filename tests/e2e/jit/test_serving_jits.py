@@ -40,6 +40,20 @@ def test_a_warm_up_and_a_packed_cache_both_dispatch_what_the_jit_does(aot, versi
         assert jit.served(64, 256, bundle=bundle) == ("", expected)
 
 
+def test_a_warm_up_sees_the_device_libraries_of_a_rocm_that_has_no_linker(aot):
+    """FlyDSL 0.5 hashes them into its key."""
+    jit = Jit(aot, FLYDSLS[0])
+    aot.write("sdk/amdgcn/bitcode/unused.bc", "bitcode")
+    rocm = {"ROCM_PATH": aot.folder / "sdk"}
+    jit.build_env |= rocm
+    jit.write_manifest(TABLE)
+    jit.build("gfx942:304")
+    assert len(jit.served(64, env=rocm)[1]) == 1
+    assert jit.build("gfx942:304")["jobs"]["compiled"] == 0
+    aot.write("sdk/amdgcn/bitcode/unused.bc", "other bitcode")
+    assert jit.build("gfx942:304")["jobs"]["compiled"] == 2
+
+
 @pytest.fixture(scope="module", params=[TRITONS[0], FLYDSLS[-1]])
 def built(request, tmp_path_factory):
     jit = Jit(Cli(tmp_path_factory.mktemp("built")), request.param)

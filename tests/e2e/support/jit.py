@@ -87,6 +87,8 @@ jit = ["{sys.executable}", "{self.script}", "{{BLOCK}}"]
         if not linker.exists():
             linker.parent.mkdir(parents=True)
             linker.symlink_to(shutil.which("ld.lld-22"))
+            installed = self.aot.env.get("ROCM_PATH", "/opt/rocm")
+            (linker.parents[2] / "amdgcn").symlink_to(f"{installed}/amdgcn")
         return {"HOME": self.aot.env["HOME"], "CC": "gcc", "ROCM_PATH": linker.parents[2]}
 
     def plain(self, *words, **options):

@@ -71,8 +71,11 @@ def _provide_linker(rocm: Path) -> None:
     """FlyDSL links with a ROCm's ld.lld. Where there is no ROCm, the system's will do."""
     linker = "llvm/bin/ld.lld"
     own = shutil.which("ld.lld-22") or shutil.which("ld.lld")
-    if own and not Path(os.environ.get("ROCM_PATH", "/opt/rocm"), linker).exists():
-        (rocm / linker).parent.mkdir(parents=True, exist_ok=True)
-        (rocm / linker).unlink(missing_ok=True)
-        (rocm / linker).symlink_to(own)
+    installed = Path(os.environ.get("ROCM_PATH", "/opt/rocm")).absolute()
+    if own and not (installed / linker).exists():
+        # The device libraries stay in sight: kernels call them, and they are part of FlyDSL's key.
+        for name, target in (linker, Path(own)), ("amdgcn", installed / "amdgcn"):
+            (rocm / name).parent.mkdir(parents=True, exist_ok=True)
+            (rocm / name).unlink(missing_ok=True)
+            (rocm / name).symlink_to(target)
         os.environ["ROCM_PATH"] = str(rocm)

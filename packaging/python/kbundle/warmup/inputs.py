@@ -22,7 +22,16 @@ def record(listing: Path, ignored: list[Path]) -> None:
     def save() -> None:
         modules = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
         files = {file for module in modules if isinstance(file := module.get("__file__"), str)}
-        folders = ("/proc/", "/sys/", "/dev/", *(f"{folder}/" for folder in ignored))
+        own = tuple(f"{folder}/" for folder in ignored)
+        # A link in one of those may lead to the system's files.
+        files |= {os.path.realpath(path) for path in read - written if path.startswith(own)}
+        folders = (
+            "/proc/",
+            "/sys/",
+            "/dev/",
+            *own,
+            *(f"{folder.resolve()}/" for folder in ignored),
+        )
         paths = [
             os.fsencode(path) + b"\0"
             for path in sorted((read | files) - written)
