@@ -13,6 +13,7 @@ from support.compilers import write_program
 from support.jit import TRITONS, Jit
 from support.launcher import BARE, BARE_PRELUDE
 from support.manual import Page
+from support.needs import HIP_HEADERS
 from support.paths import PROGRAMS
 from support.programs import Venv, run
 from support.real_hip import RealHip, require_hip
@@ -96,7 +97,8 @@ def test_speed_up_aiters_build(aot):
     aot.write("aiter/configs/a8w8_blockscale_tuned_gemm.csv", AITER_TABLE)
     for name in "ck_small", "ck_large":
         aot.write(f"csrc/{name}.cu", f"{BARE_PRELUDE}__global__ void {name}() {{}}\n")
-    write_program(aot, "rocm/bin/hipcc", f'#!/bin/sh\nexec {shlex.join(BARE)} "$@"\n')
+    compiler = shlex.join([*BARE, "-idirafter", str(HIP_HEADERS.parent)])
+    write_program(aot, "rocm/bin/hipcc", f'#!/bin/sh\nexec {compiler} "$@"\n')
     write_program(aot, "rocm/bin/hipconfig", "#!/bin/sh\n")
 
     cold, warm, _, jit = steps_of("speed-up-aiter", aot, {"ROCM_HOME": aot.folder / "rocm"})

@@ -75,7 +75,8 @@ class Host:
 
     def variable(self, name):
         command = ["bash", "-euc", f'source build/env.sh; echo "${{{name}:-}}"']
-        output = subprocess.check_output(command, cwd=self.aot.folder, env=self.aot.env, text=True)
+        env = {"PATH": self.aot.env["PATH"]}
+        output = subprocess.check_output(command, cwd=self.aot.folder, env=env, text=True)
         return output.strip()
 
 

@@ -7,7 +7,8 @@ target_link_libraries(damage PRIVATE bundle_probe)
 
 add_executable(starve starve.cpp)
 target_link_libraries(starve PRIVATE bundle_probe)
-target_link_options(starve PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_Znam)
+target_link_options(starve PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_Znam
+                                   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/starve.map)
 
 add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
 target_link_libraries(fuzz PRIVATE bundle_probe aot_build aot_stubs slim_library)

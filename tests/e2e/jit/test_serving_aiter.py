@@ -13,6 +13,7 @@ from support.cli import Cli
 from support.objects import code_object
 from support.paths import BUILD, CLI, ROOT
 from support.programs import run
+from support.real_hip import require
 
 pytestmark = pytest.mark.unsanitized
 
@@ -59,6 +60,7 @@ def core(aot, bundle, *tables, root=PACKAGE, **options):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
+    require(shutil.which("hipconfig"), "needs hipconfig, which AITER runs when it is imported")
     get_package = ROOT / "examples/ck/build", "--targets", "gfx942", "--dry-run"
     run(*get_package, env={"AITER_AOT": CLI})
     return build(Cli(tmp_path_factory.mktemp("aiter")), PACKAGE, "gfx942:80")

@@ -9,6 +9,7 @@ import struct
 import pytest
 from support.cuda import H100_SXM, FakeCuda, cubin, needs_cuda
 from support.fake_hip import MI300X, MI308X, MI355X, FakeHip
+from support.needs import ZSTD, needs_static_zstd
 from support.objects import code_object
 from support.paths import GOLDEN, LOADER, ROOT
 from support.programs import run
@@ -17,6 +18,8 @@ from support.serving import forked, pack, use_hip
 pytestmark = pytest.mark.unsanitized
 
 INCLUDE = ROOT / "loader/include"
+# conda-forge's linker looks for what the fake HIP needs only in its own sysroot.
+TRUST_LIBRARIES = "-Wl,--allow-shlib-undefined"
 HEADER = (INCLUDE / "kbundle/kbundle.h").read_text()
 OK, BUFFER_TOO_SMALL, INVALID_ARGUMENT = 0, 3, 4
 UNKNOWN, VALUE, POINTER = 0, 1, 2
@@ -43,9 +46,10 @@ def test_it_exports_the_header_and_nothing_else():
     assert {name for name, node in versions.items() if node == "KBUNDLE_1"} == first
 
 
+@needs_static_zstd
 def test_it_needs_only_libc():
     needed = re.findall(r"NEEDED.*\[(\w+)", run("readelf", "--dynamic", LOADER))
-    assert "libc" in needed and set(needed) <= {"libc", "libm", "ld"}
+    assert "libc" in needed and set(needed) <= {"libc", "libm", "ld", "libdl", "libpthread"}
 
 
 def test_the_headers_stand_alone():
@@ -55,11 +59,13 @@ def test_the_headers_stand_alone():
     run("c++", "-xc++", "-std=c++17", *flags, input="#include <kbundle/typed.hpp>\n")
 
 
+@needs_static_zstd
 @forked
 def test_another_zstd_in_the_process_is_never_called(demo, tmp_path):
     system = run("cc", "-print-file-name=libzstd.so").strip()
     names = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", system).split()
     assert "ZSTD_decompressDCtx" in names
+    names = [name for name in names if not name.startswith("_")]
     source = "".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names)
     run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libtrap.so", input=source)
     ctypes.CDLL(str(tmp_path / "libtrap.so"), os.RTLD_GLOBAL)
@@ -146,6 +152,8 @@ def test_the_warm_path_takes_no_lock_and_allocates_nothing(demo, tmp_path):
     run(
         "cc",
         source,
+        "-ldl",
+        TRUST_LIBRARIES,
         f"-I{INCLUDE}",
         LOADER,
         hip.library,
@@ -174,8 +182,9 @@ def test_sixteen_threads_on_three_devices_are_clean_under_thread_sanitizer(demo,
     run("cmake", "--build", build, "--target", "kbundle_static")
 
     hip = FakeHip(tmp_path, MI300X, MI355X, MI308X)
-    libraries = [build / "lib/libkbundle.a", hip.library, "-lzstd", "-lstdc++"]
-    libraries.append(f"-Wl,-rpath,{hip.library.parent}")
+    libraries = [build / "lib/libkbundle.a", hip.library, ZSTD, "-lstdc++"]
+    libraries.append(TRUST_LIBRARIES)
+    libraries.append(f"-Wl,-rpath,{hip.library.parent}:{os.path.dirname(ZSTD)}")
     source = ROOT / "tests/loader/threads.c"
     run("clang-22", "-g", "-fsanitize=thread", source, f"-I{INCLUDE}", *libraries, "-o", program)
     assert run(program, demo, env=hip.env) == ""

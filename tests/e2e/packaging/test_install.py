@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 from support.installed import run_the_main_job
-from support.paths import BUILD, ROOT
+from support.needs import CMAKE_CACHE, ZSTD
+from support.paths import ROOT
 from support.programs import Venv, pip, python_module, run
 
 pytestmark = pytest.mark.unsanitized
@@ -37,14 +38,13 @@ def urls(tmp_path):
 
 
 def test_wheels_built_from_a_git_url_run_the_main_job(urls, tmp_path):
-    cache = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M))
-    if "ccache" not in cache.get("CMAKE_CXX_COMPILER_LAUNCHER", ""):
+    if "ccache" not in CMAKE_CACHE.get("CMAKE_CXX_COMPILER_LAUNCHER", ""):
         pytest.skip("compiles everything again, unless the build used ccache as scripts/test does")
     # The same flags and relative paths as that build had, so that ccache has every object.
     same = ("CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_CXX_FLAGS", "AITER_AOT_WERROR")
-    settings = [f"--config-settings=cmake.define.{name}={cache[name]}" for name in same]
+    settings = [f"--config-settings=cmake.define.{name}={CMAKE_CACHE[name]}" for name in same]
     env = {"TMPDIR": tmp_path, "CCACHE_BASEDIR": tmp_path, "CCACHE_NOHASHDIR": 1}
-    env["CXX"] = cache["CMAKE_CXX_COMPILER"]
+    env["CXX"] = CMAKE_CACHE["CMAKE_CXX_COMPILER"]
     for url, build in zip(urls, ("build", "../../build"), strict=True):
         options = ("--no-index", "--no-build-isolation", f"--config-settings=build-dir={build}")
         pip("wheel", *options, *settings, "--wheel-dir", tmp_path / "dist", url, env=env)
@@ -52,9 +52,10 @@ def test_wheels_built_from_a_git_url_run_the_main_job(urls, tmp_path):
     tool, package = sorted((tmp_path / "dist").iterdir())
     python_module("twine", "check", "--strict", tool, package)
     python_module("check_wheel_contents", "--no-config", package)
-    report = " ".join(python_module("auditwheel", "show", package).split())
-    assert re.search(r'consistent with the following platform tag: "manylinux_2_\d+', report)
-    assert "libstdc++" not in report and "zstd" not in report
+    if ZSTD.endswith(".a"):  # or else the package needs the shared one
+        report = " ".join(python_module("auditwheel", "show", package).split())
+        assert re.search(r'consistent with the following platform tag: "manylinux_2_\d+', report)
+        assert "libstdc++" not in report and "zstd" not in report
     assert {"kbundle/py.typed", "kbundle/_native.pyi"} <= set(zipfile.ZipFile(package).namelist())
 
     venv = Venv(tmp_path / "venv")

@@ -8,6 +8,7 @@ import pytest
 from support.compilers import bare_project, build, wait_until
 from support.launcher import BARE, BARE_KERNEL, TWO, assert_as_plain, counts, hooked
 from support.paths import CLI
+from support.programs import run
 from support.real_hip import require
 
 TOKEN = "s3cret-token"
@@ -66,7 +67,8 @@ class Server:
 @pytest.fixture
 def server(aot):
     nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    require(nginx, "needs nginx: run scripts/setup --tests")
+    has_put = nginx and "http_dav_module" in run(nginx, "-V")
+    require(has_put, "needs nginx with its DAV module, which Debian's has and conda-forge's lacks")
     aot.write("k.hip", '#include "factor.h"\n' + BARE_KERNEL)
     aot.write("factor.h", "#define FACTOR 2\n")
     server = Server(aot)

@@ -40,9 +40,11 @@ def pytorch_with(aot, text):
 
 
 def test_the_second_unit_makes_one_for_each_pass_and_the_third_none(aot):
+    # glibc 2.28's <assert.h> declares its functions again each time, and so cannot be shared.
     aot.write(
         "own.h",
-        "#ifndef OWN_H\n#define OWN_H\n#undef NDEBUG\n#include <cassert>\n"
+        "#ifndef OWN_H\n#define OWN_H\n#undef NDEBUG\n"
+        "#ifdef _ASSERT_H_DECLS\n#include <cassert>\n#endif\n"
         "#include <map>\nint own();\n#endif\n",
     )
     assert headers_made(aot, RUNTIME + '#include "own.h"\nint f() { return own(); }\n') == [0, 2, 0]

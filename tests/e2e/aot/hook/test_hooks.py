@@ -51,7 +51,9 @@ def test_hipcc_is_hooked_however_it_is_run(aot, hipcc):
 
 def test_a_hipcc_that_is_run_by_its_path_is_caught_at_its_clang(aot):
     """Debian's own pays no heed to HIP_CLANG_PATH, and AMD's does."""
-    folder = Path(shutil.which(BARE[0])).resolve().parent
+    folder = aot.folder / "rocm/llvm/bin"
+    folder.mkdir(parents=True)
+    (folder / "clang++").symlink_to(shutil.which(BARE[0]))
     script = f'#!/bin/sh\nexec "${{HIP_CLANG_PATH:-{folder}}}"/clang++ {" ".join(BARE[1:])} "$@"\n'
     hipcc = write_program(aot, "rocm/bin/hipcc", script)
     write_program(aot, "rocm/bin/hipconfig", f"#!/bin/sh\necho {folder}\n")

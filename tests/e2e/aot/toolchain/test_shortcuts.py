@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.compilers import BARE_FLAGS, CLANG, bare_project, build, one_op, write_program
+from support.needs import needs_fp16
 from support.programs import run
 
 pytestmark = pytest.mark.unsanitized
@@ -95,6 +96,7 @@ def test_a_projects_code_is_not_precompiled_under_any_name(aot, header, line, fl
     assert_each_stores_its_own(aot)
 
 
+@needs_fp16
 def test_instances_share_the_library_headers(aot):
     aot.write("k.hip", INTRICATE_HIP + "#include <hip/hip_bfloat16.h>\n")
     one_op(aot, 'instantiate = "kernel<{n}>"\ndefines = { SHIFT = "3" }', "n = [1, 4]")

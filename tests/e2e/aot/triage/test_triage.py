@@ -3,6 +3,7 @@
 import kbundle
 import pytest
 from support.fake_hip import MI300X, FakeHip
+from support.needs import needs_debian_hip
 from support.objects import code_object
 from support.programs import Venv, run
 from support.projects import lookup, messages, small_bundle
@@ -110,6 +111,7 @@ def test_an_overlay_says_whose_code_it_replaces(aot, release):
     assert (replacement["kernel"], replacement["rows"]) == ("a", 2)
 
 
+@needs_debian_hip
 def test_list_shows_the_hip_version_and_the_revision(aot):
     aot.write("k.hip", "#include <hip/hip_runtime.h>\n__global__ void k() {}\n")
     rows = "gfx942,304,1,1,1,k\ngfx90a,104,1,1,1,k\n"
