@@ -105,7 +105,7 @@ def test_the_installed_wheels_do_the_main_job_and_write_a_shim_for_glibc_2_28(ao
     run_the_main_job(venv, aot.folder)
 
     program = venv.folder / "bin/aiter-aot"
-    libraries = ("--inhibit-cache", "--library-path", f"{SYSROOT}/lib64:{SYSROOT}/../lib")
+    libraries = ("--inhibit-cache", "--library-path", f"{SYSROOT}/lib64:{SYSROOT}/../../lib")
     on_old_glibc = (SYSROOT / "lib64/ld-linux-x86-64.so.2", *libraries, program)
     aot.write("k.hip", "#include <hip/hip_runtime.h>\n__global__ void k(int* x) { *x = 1; }\n")
     run(*HIP, "--offload-arch=gfx90a", "-c", "k.hip", cwd=aot.folder)
