@@ -40,6 +40,9 @@ Exit run_pack(const PackFlags& flags, kb::Diagnostics& diagnostics) {
     throw kb::Error("the inputs hold no code object" +
                     (flags.targets ? " for " + kb::quote(*flags.targets) : ""));
   }
+  if (std::ranges::all_of(found.objects, &bundler::Object::is_member)) {
+    diagnostics.warning("", "the inputs hold a JIT's other files, but no kernel");
+  }
   for (const kb::Gpu& gpu : selection.gpus) {
     const auto suits = [&](const auto& object) { return bundler::runs_on(object.target, gpu); };
     if (std::ranges::none_of(found.objects, suits)) {

@@ -7,7 +7,7 @@ import zlib
 import kbundle
 import pytest
 from support.cuda import needs_cuda
-from support.jit_caches import flydsl_entry, flydsl_pickle, mixed_cache, triton_entry
+from support.jit_caches import flydsl_entry, flydsl_pickle, host_module, mixed_cache, triton_entry
 from support.objects import code_object
 from support.second_reader import Bundle
 
@@ -40,6 +40,13 @@ def test_only_what_a_launch_needs_is_kept(aot):
         assert json.loads(bundle.read_member(metadata, target="gfx942"))["shared"] == 64
         with pytest.raises(kbundle.NotFoundError, match=r"no member .* for gfx950"):
             bundle.read_member(metadata, target="gfx950")
+
+
+def test_a_cache_with_no_kernel_gets_a_warning(aot):
+    """As a server leaves it that stops before its first call."""
+    host_module(aot, "hip_utils", "libamdhip64.so")
+    done = aot("pack", "cache", "--targets", "gfx942", "-o", "jit.kbundle")
+    assert done.stderr == "aiter-aot: warning: the inputs hold a JIT's other files, but no kernel\n"
 
 
 def test_only_a_bundle_with_members_needs_a_newer_loader(aot):
