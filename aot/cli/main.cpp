@@ -101,6 +101,9 @@ Exit run(std::vector<std::string>& words, kb::Diagnostics& diagnostics) {
   program.require_subcommand(0, 1);
   program.footer(
       "Examples:\n"
+      "  aiter-aot slim my-1.0-py3-none-linux_x86_64.whl --targets gfx942 -o slim\n"
+      "  aiter-aot build --targets gfx942 -- pip wheel .\n"
+      "  aiter-aot pack ~/.triton/cache -o jit.kbundle\n"
       "  aiter-aot build --targets \"gfx942:304;gfx950:256\"\n"
       "  aiter-aot build --help\n\n"
       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a lookup found nothing.");

@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(Block) fir(float* out, const float* in, int le
   float window[Items];  // at step k, window[j] is the sample k before output j
   float sums[Items] = {};
   for (int j = 0; j < Items; ++j) window[j] = samples[taps + own + j];
-#pragma unroll(4 * Items)
+#pragma unroll 4 * Items
   for (int k = 0; k < taps; ++k) {
     for (int j = 0; j < Items; ++j) sums[j] += coefficients[k] * window[j];
     for (int j = Items - 1; j > 0; --j) window[j] = window[j - 1];
