@@ -168,7 +168,7 @@ class Hip {
   void load_kernel(std::string_view object, const std::string& symbol) const {
     void* module = nullptr;
     void* function = nullptr;
-    call("hipModuleLoadData", &module, object.data());
+    call("hipModuleLoadData", &module, &object.front());
     call("hipModuleGetFunction", &function, module, symbol.c_str());
   }
 
