@@ -95,9 +95,11 @@ bool move_descriptor(int from, int to) {
   return dup2(from, to) == to && fcntl(to, F_SETFD, 0) == 0;
 }
 
+void tell_watchdog(int pipe, pid_t news) { send(pipe, &news, sizeof news, MSG_NOSIGNAL); }
+
 // Returns 0 or an errno value. posix_spawn cannot change the folder before glibc 2.29.
 int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environment,
-          const std::string& folder, int output) {
+          const std::string& folder, int output, int watchdog) {
   std::string program = arguments[0];
   if (program.find('/') == std::string::npos) program = find_program(program, folder).value_or("");
   const std::vector<char*> argv = argv_of(arguments);
@@ -107,7 +109,10 @@ int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environme
   // NOLINTNEXTLINE(bugprone-unsafe-functions): fork would copy the page tables of a large build
   const pid_t started = vfork();
   if (started == 0) {
-    if (setsid() >= 0 && move_descriptor(output, STDOUT_FILENO) &&
+    // We may be killed before we next run, so the child announces itself.
+    const pid_t session = setsid();
+    if (session > 0) tell_watchdog(watchdog, session);
+    if (session > 0 && move_descriptor(output, STDOUT_FILENO) &&
         move_descriptor(output, STDERR_FILENO) &&
         move_descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) &&
         chdir(folder.c_str()) == 0) {
@@ -117,7 +122,10 @@ int spawn(pid_t& child, const Arguments& arguments, std::vector<char*> environme
     _exit(127);
   }
   if (started < 0) return errno;
-  if (error != 0) waitpid(started, nullptr, 0);
+  if (error != 0) {
+    tell_watchdog(watchdog, -started);
+    waitpid(started, nullptr, 0);
+  }
   child = started;
   return error;
 }
@@ -226,14 +234,10 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
 
   Pipe output;
   pid_t child = 0;
-  if (const int error =
-          spawn(child, arguments, std::move(environment), folder_, output.writer.get())) {
+  if (const int error = spawn(child, arguments, std::move(environment), folder_,
+                              output.writer.get(), watchdog_pipe_.get())) {
     return {.end = End::failed, .how = fmt::format("could not start: {}", std::strerror(error))};
   }
-  const auto tell_watchdog = [&](pid_t news) {
-    send(watchdog_pipe_.get(), &news, sizeof news, MSG_NOSIGNAL);
-  };
-  tell_watchdog(child);
   output.writer = Descriptor();
 
   ProcessResult result;
@@ -249,7 +253,7 @@ ProcessResult Runner::run(const Arguments& arguments, const Arguments& variables
   // The child is not reaped yet, so its ID is still ours.
   if (told_to_end) signal_session(child, SIGKILL);
   kill(-child, SIGKILL);
-  tell_watchdog(-child);
+  tell_watchdog(watchdog_pipe_.get(), -child);
   while (collect(output.reader, 0, max_output_, result.output)) {
   }
   int status = 0;
